@@ -1,0 +1,86 @@
+"""A process's link to its run folder: reports go out, the keeper's orders come in."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from typing import Any
+
+RUN_VARIABLE = "AZSUP_RUN_DIR"
+ATTEMPT_VARIABLE = "AZSUP_ATTEMPT"
+ORDERS_FILE = "orders.json"
+REPORTS_DIR = "reports"
+
+_ORDERS_MAX_AGE_S = 0.05
+_imported_at = time.monotonic()
+
+
+class Link:
+    def __init__(self, run_dir: str) -> None:
+        self.run_dir = run_dir
+        self._files: dict[str, int] = {}
+        self._orders: dict[str, Any] = {}
+        self._orders_read_at = float("-inf")
+
+    def append(self, stream: str, line: str) -> None:
+        """Add one record in one write, so that processes on a node never interleave."""
+        try:
+            if stream not in self._files:
+                name = f"{stream}.{os.uname().nodename}.jsonl"
+                flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+                path = os.path.join(self.run_dir, REPORTS_DIR, name)
+                self._files[stream] = os.open(path, flags, 0o600)
+            # The newline leads, so a record torn by a full disk cannot spoil the next one.
+            os.write(self._files[stream], f"\n{line}\n".encode())
+        except OSError:
+            pass  # A full disk or a deleted folder must not end training.
+
+    def orders(self) -> dict[str, Any]:
+        now = time.monotonic()
+        if now - self._orders_read_at > _ORDERS_MAX_AGE_S:
+            self._orders_read_at = now
+            try:
+                with open(os.path.join(self.run_dir, ORDERS_FILE), "rb") as file:
+                    self._orders = json.load(file)
+            except (OSError, ValueError):
+                pass  # The last orders stand.
+        return self._orders
+
+
+def _connect() -> Link | None:
+    run_dir = os.environ.get(RUN_VARIABLE)
+    return Link(run_dir) if run_dir else None
+
+
+current = _connect()
+
+
+def orders() -> dict[str, Any]:
+    return current.orders() if current else {}
+
+
+def clock() -> float:
+    """Seconds that the run has been going, over all its attempts, without pauses."""
+    now = time.monotonic()
+    reading = orders().get("clock")
+    if reading is None:
+        return now - _imported_at
+    since = reading["since"]
+    return float(reading["base_s"] + (0.0 if since is None else max(0.0, now - since)))
+
+
+def rank() -> int:
+    text = os.environ.get("RANK", "")
+    return int(text) if text.isdecimal() else 0
+
+
+def report(kind: str, **facts: Any) -> None:
+    if current:
+        event = {"kind": kind, "time": time.time(), "clock_s": clock(), "pid": os.getpid()}
+        event.update(facts, rank=rank())
+        current.append("events", json.dumps(event, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if hasattr(value, "item") else str(value)

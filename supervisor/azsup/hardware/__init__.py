@@ -1,0 +1,1 @@
+"""Readings of this machine, as plain values. Unknown is None."""

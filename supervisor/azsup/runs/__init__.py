@@ -1,0 +1,1 @@
+"""The run folder: its formats, and how they are read, written and listed."""

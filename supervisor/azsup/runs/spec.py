@@ -1,0 +1,65 @@
+"""`spec.json`: what to run. It changes only when the user resumes with other values."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Setting:
+    value: Any
+    source: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Policy:
+    timeout_s: float | None = None
+    stall_timeout_s: float | None = None
+    grace_s: float = 30.0
+    stop_signal: str = "TERM"
+    retries: int | None = None  # None: 3 once there is a checkpoint to go back to, else 0.
+    resume_args: list[str] = field(default_factory=list)
+    notify: str | None = None
+
+
+@dataclass(frozen=True)
+class Display:
+    """A copy of the trainer's registration, so that a reader need not load the trainer."""
+
+    main_metric: str | None = None
+    plots: list[list[str]] = field(default_factory=list)
+    live: list[str] = field(default_factory=list)
+    cycle: str | None = None
+    cycle_values: list[Any] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the run was started from. Only variables that locate software keep their values."""
+
+    cwd: str = "/"
+    executable: str = ""
+    git_commit: str | None = None
+    git_dirty: bool | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+    other_variables: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    created: float
+    command: list[str]
+    trainer: str | None = None  # None for a plain command.
+    profile: str | None = None
+    branched_from: str | None = None
+    settings: dict[str, Setting] = field(default_factory=dict)
+    policy: Policy = field(default_factory=Policy)
+    display: Display = field(default_factory=Display)
+    origin: Origin = field(default_factory=Origin)
+    version: int = FORMAT_VERSION
+
+    def values(self) -> dict[str, Any]:
+        return {key: setting.value for key, setting in self.settings.items()}

@@ -1,0 +1,1 @@
+"""Trainers' registrations and settings: defaults, profiles, layering and fitting to the machine."""

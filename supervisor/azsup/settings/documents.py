@@ -1,0 +1,99 @@
+"""Reading a user's TOML, YAML or JSON file, as people really save them."""
+
+import codecs
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from azsup.errors import UserError
+
+SUFFIXES = (".toml", ".yaml", ".yml", ".json")
+_MAX_BYTES = 256 * 1024
+_MAX_DEPTH = 16
+_MAX_VALUES = 10_000
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """The mapping in a TOML, YAML or JSON file. Raises `UserError` for anything else."""
+    text = _read_text(path)
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise UserError(f"{path}: cannot tell its format. Name it .toml, .yaml or .json")
+    try:
+        if suffix == ".toml":
+            content = tomllib.loads(text)
+        elif suffix == ".json":
+            content = json.loads(text, object_pairs_hook=_without_repeats)
+        else:
+            content = _load_yaml(text)
+        _check_size(content)
+    except RecursionError:
+        raise UserError(f"{path}: nested more than {_MAX_DEPTH} deep. Flatten it") from None
+    except ValueError as error:
+        raise UserError(f"{path}: not usable as {suffix[1:].upper()}: {error}") from None
+    if not isinstance(content, dict | None):
+        raise UserError(f"{path}: expected keys with values, such as batch_size and 256")
+    return {str(key): value for key, value in (content or {}).items()}
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}. Check the path") from None
+    if len(data) > _MAX_BYTES:
+        raise UserError(f"{path}: over {_MAX_BYTES // 1024} KiB, too large for a settings file")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in content:
+            raise ValueError(f'"{key}" is given twice. Keep one')
+        content[key] = value
+    return content
+
+
+def _load_yaml(text: str) -> Any:
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        def flatten_mapping(self, node: yaml.MappingNode) -> None:
+            if not hasattr(node, "checked"):  # Merging with << adds repeats that are meant.
+                node.checked = True  # type: ignore[attr-defined]
+                _without_repeats([(str(key.value), None) for key, _ in node.value])
+            super().flatten_mapping(node)
+            if len(node.value) > _MAX_VALUES:
+                raise ValueError(f"it has more than {_MAX_VALUES:,} values")
+
+    try:
+        return yaml.load(text, Loader)
+    except yaml.MarkedYAMLError as error:
+        where = f" (at line {error.problem_mark.line + 1})" if error.problem_mark else ""
+        raise ValueError(f"{error.problem}{where}") from None
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from None
+
+
+def _check_size(content: Any) -> None:
+    """Bound the walk itself: YAML aliases make a huge or endless tree from a few lines."""
+    pending, count = [(content, 0)], 0
+    while pending:
+        value, depth = pending.pop()
+        count += 1
+        if depth > _MAX_DEPTH:
+            raise RecursionError
+        if count > _MAX_VALUES:
+            raise ValueError(f"it has more than {_MAX_VALUES:,} values")
+        if isinstance(value, dict | list):
+            children = value.values() if isinstance(value, dict) else value
+            pending.extend((child, depth + 1) for child in children)

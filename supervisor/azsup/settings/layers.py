@@ -1,0 +1,119 @@
+"""Settings in layers: defaults, profile, `--config`, `--set`, and then the fit to the machine."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from azsup.errors import UserError
+from azsup.hardware.machine import Hardware
+from azsup.runs.spec import Setting
+from azsup.settings.documents import read_document
+from azsup.settings.model import Adjustment, Settings
+from azsup.settings.profiles import load_profile, pick_profile
+from azsup.settings.registry import Trainer, trainer_names
+from azsup.settings.values import clean, normal_keys, parse_assignments, validate
+
+FITTED = "fitted"
+
+
+@dataclass(frozen=True)
+class Layer:
+    source: str
+    values: dict[str, Any]
+    base: Path = field(default_factory=Path.cwd)  # What relative paths start from.
+    notes: tuple[str, ...] = ()
+    file: Path | None = None
+
+    @property
+    def origin(self) -> str:
+        return str(self.file or self.source)
+
+
+@dataclass(frozen=True)
+class Resolved:
+    model: Settings
+    settings: dict[str, Setting]
+    notes: list[str]  # Every choice made for the user, with its reason.
+
+
+def profile_layers(trainer: Trainer, reference: str, hardware: Hardware) -> list[Layer]:
+    notes: tuple[str, ...] = ()
+    if reference.strip().lower() == "auto":
+        reference, why = pick_profile(hardware)
+        notes = (f"profile {reference}: {why}",)
+    layers = [Layer("auto", {}, notes=notes)]
+    for profile in load_profile(reference).lineage():
+        for values in (profile.common, profile.sections.get(trainer.name, {})):
+            layers.append(
+                Layer(f"profile {profile.name}", values, profile.path.parent, file=profile.path)
+            )
+    return layers
+
+
+def config_layers(trainer: Trainer, path: Path) -> list[Layer]:
+    """A config file holds settings, at the top or in a section named for the trainer."""
+    content = normal_keys(read_document(path), str(path))
+    sections = {name: content.pop(name) for name in trainer_names() if name in content}
+    section = sections.get(trainer.name) or {}
+    if not isinstance(section, dict):
+        raise UserError(f'{path}: "{trainer.name}" should be a section of settings')
+    if sections and not content and trainer.name not in sections:
+        raise UserError(f"{path} has no settings for {trainer.name}. Name the trainer to run")
+    notes: tuple[str, ...] = ()
+    if trainer.convert_config:
+        content, ignored = trainer.convert_config(content, path)
+        notes = (f"{path.name}: ignored {', '.join(ignored)}",) if ignored else ()
+    source = f"config {path.name}"
+    return [
+        Layer(source, content, path.parent, notes, path),
+        Layer(source, section, path.parent, file=path),
+    ]
+
+
+def user_layers(trainer: Trainer, config: Path | None, assignments: Sequence[str]) -> list[Layer]:
+    from_file = config_layers(trainer, config) if config else []
+    return [*from_file, Layer("--set", parse_assignments(assignments))]
+
+
+def resolve(trainer: Trainer, layers: Sequence[Layer], hardware: Hardware) -> Resolved:
+    values: dict[str, Any] = {}
+    sources: dict[str, str] = {}
+    origins: dict[str, str] = {}
+    for layer in layers:
+        cleaned = clean(trainer.settings, layer.values, layer.origin, layer.base)
+        values |= cleaned
+        sources |= dict.fromkeys(cleaned, layer.source)
+        origins |= dict.fromkeys(cleaned, layer.origin)
+    model = validate(trainer.settings, values, origins)
+
+    notes = [note for layer in layers for note in layer.notes]
+    reasons: dict[str, str] = {}
+    for fit in (_fit_any_trainer, trainer.settings.fit):
+        for change in list(fit(model, hardware)):
+            before = getattr(model, change.key)
+            if change.value == before:
+                continue
+            values[change.key], sources[change.key] = change.value, FITTED
+            reasons[change.key] = f"was {before}; {change.reason}"
+            notes.append(f"{change.key}={change.value} ({reasons[change.key]})")
+        model = validate(trainer.settings, values, {})
+    settings = {
+        key: Setting(value, sources.get(key, "default"), reasons.get(key))
+        for key, value in model.model_dump(mode="json").items()
+    }
+    return Resolved(model, settings, notes)
+
+
+def _fit_any_trainer(settings: Settings, hardware: Hardware) -> Iterator[Adjustment]:
+    # Settled once, here, so that a retry cannot slip from the GPU to the CPU.
+    if settings.device == "auto":
+        if hardware.gpus:
+            yield Adjustment("device", "cuda", f"found {hardware.gpus[0].name or 'a GPU'}")
+        elif hardware.has_gpu:
+            yield Adjustment("device", "cuda", f"there is a GPU, but {hardware.gpu_problem}")
+        else:
+            yield Adjustment("device", "cpu", "no GPU here, so the same network runs on the CPU")
+    if settings.workers > hardware.cpus:
+        usable = "1 CPU is" if hardware.cpus == 1 else f"{hardware.cpus} CPUs are"
+        yield Adjustment("workers", hardware.cpus, f"only {usable} usable")

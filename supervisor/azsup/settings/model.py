@@ -1,0 +1,76 @@
+"""The base of every trainer's settings."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from azsup.hardware.machine import Hardware
+from azsup.units import parse_duration
+
+Mark = Literal["live", "shape", "path", "lowerable"]
+
+Duration = Annotated[float, BeforeValidator(parse_duration), Field(gt=0)]
+"""Seconds, written as `90`, `90s`, `5m` or `1h30m`."""
+
+
+def setting(default: Any, description: str, *marks: Mark, **limits: Any) -> Any:
+    """Declare a setting. `limits` are pydantic's (`ge=1`). The marks:
+
+    - `live`: `azsup set` may change it while the run goes.
+    - `shape`: checkpoints depend on it, so `resume` and `--from` refuse to change it.
+    - `path`: a file name, made absolute at launch.
+    - `lowerable`: a smaller value saves memory and does not change what is learned.
+    """
+    extra: dict[str, Any] = {"marks": list(marks)}
+    return Field(default, description=description, json_schema_extra=extra, **limits)
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """A setting changed to fit the machine. The user is always shown the reason."""
+
+    key: str
+    value: Any
+    reason: str
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    seed: int = setting(0, "Seed of every random choice", ge=0, lt=2**32)
+    device: str = setting("auto", "auto, cpu, cuda or cuda:N")
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = setting(
+        "auto", "auto is the fastest that the hardware has natively"
+    )
+    workers: int = setting(2, "Most worker processes; capped by the usable CPUs", ge=0)
+    time_budget: Duration | None = setting(
+        None, "Train this long, then save, evaluate and finish", "live"
+    )
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, device: str) -> str:
+        device = device.strip().lower()
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+            raise ValueError("use auto, cpu, cuda or cuda:N")
+        return device
+
+    @classmethod
+    def marked(cls, mark: Mark) -> list[str]:
+        return [
+            key
+            for key, field in cls.model_fields.items()
+            if isinstance(field.json_schema_extra, dict)
+            and isinstance(marks := field.json_schema_extra.get("marks"), list)
+            and mark in marks
+        ]
+
+    def fit(self, hardware: Hardware) -> Iterator[Adjustment]:
+        """A trainer's own adjustments, made after `device` is settled and `workers` capped."""
+        return iter(())
+
+    def check_inputs(self) -> None:
+        """Raise `UserError` before anything starts if a file or name given is unusable."""

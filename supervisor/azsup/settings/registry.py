@@ -1,0 +1,58 @@
+"""How a trainer makes itself known: the entry-point group `azsup.trainers`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from azsup.errors import UserError, did_you_mean
+from azsup.settings.model import Settings
+
+DEFAULT_TRAINER = "alphazero"
+_GROUP = "azsup.trainers"
+
+ConfigReader = Callable[[dict[str, Any], Path], tuple[dict[str, Any], list[str]]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trainer:
+    """A trainer's registration. The module that holds it must not import torch."""
+
+    name: str
+    summary: str
+    settings: type[Settings]
+    train: str
+    """`module:function`; the function takes a `Job`."""
+    main_metric: str | None = None
+    plots: tuple[tuple[str, ...], ...] = ()
+    """What the dashboard shows first: one tuple of metric names a plot."""
+    cycle: str | None = None
+    """A live `Literal` setting that the dashboard's `a` key steps through."""
+    commands: str | None = None
+    """`module:app`, a Typer app that becomes `azsup NAME ...`."""
+    exports: tuple[str, ...] = ("*",)
+    """Patterns for the files of a checkpoint folder that `export` and `--from` take."""
+    environment: tuple[tuple[str, str], ...] = ()
+    """Variables to set, unless the user has, before `train` is imported."""
+    convert_config: ConfigReader | None = None
+    """Turns a `--config` file's content and path into (settings, keys that were ignored)."""
+
+
+def trainer_names() -> list[str]:
+    return sorted(entry_points(group=_GROUP).names)
+
+
+def load_trainer(name: str) -> Trainer:
+    points = entry_points(group=_GROUP)
+    if name not in points.names:
+        raise UserError(
+            f'trainer "{name}" not found.{did_you_mean(name, points.names)} '
+            f"Installed: {', '.join(sorted(points.names))}. "
+            "To run a command of your own: azsup run -- COMMAND"
+        )
+    try:
+        trainer: Trainer = points[name].load()
+    except (ImportError, AttributeError) as error:
+        raise UserError(f'trainer "{name}" cannot be loaded ({error}). Reinstall it') from error
+    return trainer

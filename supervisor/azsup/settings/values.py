@@ -1,0 +1,100 @@
+"""From what a user typed to validated settings, with errors that name the source and the fix."""
+
+import typing
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import ValidationError
+
+from azsup.errors import UserError, did_you_mean
+from azsup.settings.model import Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+def normal_keys(values: Mapping[Any, Any], source: str) -> dict[str, Any]:
+    """`Batch-Size` is `batch_size`."""
+    normal: dict[str, Any] = {}
+    for key, value in values.items():
+        name = str(key).strip().lower().replace("-", "_").replace(" ", "_")
+        if name in normal:
+            raise UserError(f'{source}: "{name}" is given twice. Keep one')
+        normal[name] = value
+    return normal
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`KEY=VALUE` words. The last of a repeated key wins, as with any option."""
+    values: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals or not key.strip():
+            raise UserError(f'"{assignment}" is not KEY=VALUE. Write it like batch_size=256')
+        values |= normal_keys({key: value.strip()}, assignment)
+    return values
+
+
+def choices(annotation: Any) -> list[Any]:
+    """The `Literal` values that a setting's type allows."""
+    if typing.get_origin(annotation) is Literal:
+        return list(typing.get_args(annotation))
+    return [choice for part in typing.get_args(annotation) for choice in choices(part)]
+
+
+def _allows(annotation: Any, kind: type) -> bool:
+    return annotation is kind or any(_allows(part, kind) for part in typing.get_args(annotation))
+
+
+def clean(
+    model: type[Settings], values: Mapping[str, Any], source: str, base: Path
+) -> dict[str, Any]:
+    """Check the keys, and mend the spellings that have only one meaning."""
+    cleaned = {}
+    for key, value in normal_keys(values, source).items():
+        if key not in model.model_fields:
+            raise UserError(
+                f'{source}: unknown setting "{key}".{did_you_mean(key, model.model_fields)} '
+                "See them all with: azsup run TRAINER --dry-run"
+            )
+        annotation = model.model_fields[key].annotation
+        if isinstance(value, bool) and not _allows(annotation, bool):
+            value = str(value).lower()  # Or pydantic would take true for 1.
+        if isinstance(value, str):
+            value = _from_text(value, annotation)
+        if isinstance(value, str) and key in model.marked("path"):
+            value = str(base.absolute() / Path(value).expanduser())
+        cleaned[key] = value
+    return cleaned
+
+
+def _from_text(text: str, annotation: Any) -> Any:
+    word = text.strip().lower()
+    for choice in choices(annotation):
+        if word == str(choice).lower():
+            return choice
+    if word in ("", "none", "null") and _allows(annotation, type(None)):
+        return None
+    if _allows(annotation, int) and "e" in word:
+        try:
+            return float(word)  # 1e6: pydantic takes a whole float for an int, but not this text.
+        except ValueError:
+            pass
+    return text
+
+
+def validate(model: type[S], values: Mapping[str, Any], sources: Mapping[str, str]) -> S:
+    try:
+        return model(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if not first["loc"]:
+            raise UserError(f"these settings do not go together: {problem}") from None
+        key = str(first["loc"][0])
+        field = model.model_fields.get(key)
+        options = [str(choice) for choice in choices(field.annotation)] if field else []
+        value = values.get(key)
+        hint = did_you_mean(str(value), options)
+        source = f"{sources[key]}: " if key in sources else ""
+        raise UserError(f"{source}{key}={value} is not valid: {problem}.{hint}") from None

@@ -1,0 +1,83 @@
+"""The entry point of a trainer's process, under a keeper or alone."""
+
+import argparse
+import json
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from azsup.client import control, link, reporting
+from azsup.errors import UserError
+from azsup.hardware.machine import read_hardware
+from azsup.runs.records import decode
+from azsup.runs.spec import Spec
+from azsup.settings.layers import profile_layers, resolve, user_layers
+from azsup.settings.registry import Trainer
+from azsup.settings.values import validate
+from azsup.trainer.job import Job, TrainerError, stop_on_signals
+
+_IMPORT_DEADLINE_S = 600.0  # torch from a cold network disk takes minutes.
+_STOPPED_STATUS = 130
+
+
+def run_trainer(trainer: Trainer, arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run a trainer in this process, and exit. For its package's `__main__`."""
+    options = _parser(trainer).parse_args(arguments)
+    for name, value in trainer.environment:
+        os.environ.setdefault(name, value)
+    try:
+        job = _supervised_job(trainer) if options.supervised else _own_job(trainer, options)
+        stop_on_signals(job)
+        with reporting.phase("start", deadline_s=_IMPORT_DEADLINE_S):
+            train = pkgutil.resolve_name(trainer.train)
+        train(job)
+    except (control.Stopped, KeyboardInterrupt):
+        sys.exit(0 if link.orders().get("state") == "stop" else _STOPPED_STATUS)
+    except UserError as error:
+        _fail(TrainerError("exception", str(error)), error.exit_code)
+    except TrainerError as error:
+        _fail(error, 1)
+    sys.exit(0)
+
+
+def _fail(error: TrainerError, status: int) -> NoReturn:
+    link.report("error", cause=error.kind, message=error.message, fix=error.fix, retry=error.retry)
+    print(f"error: {error}", file=sys.stderr)
+    sys.exit(status)
+
+
+def _parser(trainer: Trainer) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=trainer.name, description=trainer.summary)
+    parser.add_argument("--profile", default="auto", metavar="NAME|FILE")
+    parser.add_argument("--config", type=Path, metavar="FILE")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="where checkpoints go, and are resumed from"
+    )
+    parser.add_argument("--supervised", action="store_true", help=argparse.SUPPRESS)
+    return parser
+
+
+def _supervised_job(trainer: Trainer) -> Job[Any]:
+    run_dir = Path(os.environ[link.RUN_VARIABLE])
+    spec = decode(Spec, json.loads((run_dir / "spec.json").read_bytes()))
+    settings = validate(trainer.settings, spec.values() | control.live_settings(), {})
+    initial = run_dir / "initial"
+    return Job(settings, control.checkpoint_dir(), initial if initial.is_dir() else None)
+
+
+def _own_job(trainer: Trainer, options: argparse.Namespace) -> Job[Any]:
+    hardware = read_hardware()
+    layers = profile_layers(trainer, options.profile, hardware)
+    resolved = resolve(
+        trainer, layers + user_layers(trainer, options.config, options.set), hardware
+    )
+    resolved.model.check_inputs()
+    for note in resolved.notes:
+        print(note)
+    folder = options.out or control.checkpoint_dir() / trainer.name
+    folder.mkdir(parents=True, exist_ok=True)
+    return Job(resolved.model, folder.absolute())

@@ -1,0 +1,54 @@
+"""Durations, sizes and numbers, as people type and read them."""
+
+import math
+import re
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_NUMBER = r"\d+(?:\.\d*)?|\.\d+"
+_DURATION = re.compile("".join(rf"(?:({_NUMBER}) ?{unit} ?)?" for unit in _SECONDS))
+UNKNOWN = "–"
+
+
+def parse_duration(text: str | float) -> float:
+    """Seconds in `90`, `90s`, `5m` or `1h30m`."""
+    cleaned = str(text).strip().lower()
+    if re.fullmatch(_NUMBER, cleaned):
+        return float(cleaned)
+    match = _DURATION.fullmatch(cleaned)
+    if not cleaned or not match:
+        raise ValueError(f'"{text}" is not a duration. Write it like 90, 90s, 5m or 1h30m')
+    parts = zip(match.groups(), _SECONDS.values(), strict=True)
+    return sum(float(amount) * seconds for amount, seconds in parts if amount)
+
+
+def format_duration(seconds: float | None) -> str:
+    if seconds is None or not math.isfinite(seconds):
+        return UNKNOWN
+    if seconds < 9.95:
+        return f"{seconds:.1f}".removesuffix(".0") + "s"
+    minutes, secs = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d{hours:02}h" if days < 1000 else ">999d"
+    if hours:
+        return f"{hours}h{minutes:02}m"
+    return f"{minutes}m{secs:02}s" if minutes else f"{secs}s"
+
+
+def format_bytes(count: float | None) -> str:
+    if count is None:
+        return UNKNOWN
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1000:
+            return f"{count:.1f} {unit}" if unit == "GiB" else f"{count:.0f} {unit}"
+        count /= 1024
+    return f"{count:.1f} TiB"
+
+
+def format_number(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    if isinstance(value, int) and abs(value) < 10**12 or 1000 <= abs(value) < 1e9:
+        return f"{value:,.0f}"
+    return "NaN" if value != value else f"{value:.4g}"

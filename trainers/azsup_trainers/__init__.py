@@ -1,0 +1,1 @@
+"""The trainers that ship with azsup. They use only its public API."""

@@ -1,0 +1,1 @@
+"""What the trainers share: device, checkpoints, workers and compiled kernels."""

@@ -1,0 +1,114 @@
+"""One checkpoint: a folder of files, and a manifest that vouches for them."""
+
+import json
+import os
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from azsup.trainer import UserError, best_checkpoint
+from azsup_trainers.common.snapshots import read_tree, write_tree
+
+FORMAT_VERSION = 1
+MANIFEST = "checkpoint.json"
+WEIGHTS = "weights.safetensors"
+STATE = "state.safetensors"
+
+
+class DamagedCheckpoint(UserError):
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(f"checkpoint {path} is damaged: {reason}. Use another one")
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    trainer: str
+    step: int
+    best: bool
+    """Whether it was the best so far when it was saved."""
+    settings: dict[str, Any]
+    checksums: dict[str, int]
+
+    @classmethod
+    def open(cls, path: Path) -> "Checkpoint":
+        try:
+            content = json.loads((path / MANIFEST).read_bytes())
+            if content["version"] > FORMAT_VERSION:
+                raise UserError(f"checkpoint {path} was saved by a newer azsup. Upgrade it")
+            keys = ("trainer", "step", "best", "settings", "checksums")
+            return cls(path, *(content[key] for key in keys))
+        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+            raise DamagedCheckpoint(path, f"{MANIFEST} is missing or unreadable") from error
+
+    def file(self, name: str) -> Path:
+        """A file's path, once its content has been checked."""
+        try:
+            whole = _checksum(self.path / name) == self.checksums.get(name)
+        except FileNotFoundError:
+            raise DamagedCheckpoint(self.path, f"{name} is missing") from None
+        if not whole:
+            raise DamagedCheckpoint(self.path, f"{name} does not match its checksum")
+        return self.path / name
+
+    def weights(self) -> Any:
+        """What is needed to use the model."""
+        return read_tree(self.file(WEIGHTS))
+
+    def state(self) -> Any:
+        """The rest of what is needed to go on training."""
+        return read_tree(self.file(STATE))
+
+
+def write_checkpoint(
+    folder: Path, facts: dict[str, Any], weights: Any, state: Any, files: Mapping[str, bytes]
+) -> None:
+    """Fill a new folder, and wait until all of it is on the disk."""
+    folder.mkdir()
+    write_tree(folder / WEIGHTS, weights)
+    write_tree(folder / STATE, state)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    checksums = {name: _checksum(folder / name) for name in (WEIGHTS, STATE, *files)}
+    manifest = {"version": FORMAT_VERSION, **facts, "checksums": checksums}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
+    for path in (*folder.iterdir(), folder):
+        sync(path)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _checksum(path: Path) -> int:
+    value = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            value = zlib.crc32(chunk, value)
+    return value
+
+
+def saved_in(folder: Path) -> list[Path]:
+    """A folder's checkpoints, oldest first."""
+    return sorted(folder.glob("[0-9]" * 6 + "-step-*[0-9]"))
+
+
+def open_best(reference: str, trainer: str) -> Checkpoint:
+    """For a trainer's own commands: a run's name, a checkpoint, an export or an `--out` folder."""
+    path = best_checkpoint(reference, trainer)
+    if (path / MANIFEST).exists():
+        checkpoint = Checkpoint.open(path)
+    elif found := [Checkpoint.open(each) for each in saved_in(path)]:
+        checkpoint = ([each for each in found if each.best] or found)[-1]
+    else:
+        raise UserError(f"{path} holds no checkpoint. Give a run's name or an exported folder")
+    if checkpoint.trainer != trainer:
+        raise UserError(f"{reference} was trained by {checkpoint.trainer}, not by {trainer}")
+    return checkpoint

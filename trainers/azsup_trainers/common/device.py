@@ -1,0 +1,102 @@
+"""The device and the precision that a trainer computes in."""
+
+import contextlib
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from azsup.trainer import Job, TrainerError
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: torch.device
+    precision: str  # fp32, bf16 or fp16
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return _DTYPES[self.precision]
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.device.type == "cuda"
+
+    def autocast(self) -> contextlib.AbstractContextManager[Any]:
+        if self.precision == "fp32":
+            return contextlib.nullcontext()
+        return torch.autocast(self.device.type, self.dtype)
+
+    def grad_scaler(self) -> torch.amp.GradScaler:
+        """Does nothing but in fp16. Its state belongs in the checkpoint."""
+        return torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
+
+
+def cpu_has_bf16() -> bool:
+    """Natively: emulated bf16 is slower than fp32."""
+    try:
+        flags = set(Path("/proc/cpuinfo").read_text().split())
+    except OSError:
+        return False
+    return bool(flags & {"avx512_bf16", "amx_bf16"})
+
+
+def open_device(name: str, precision: str = "auto") -> Compute:
+    """Start the device in this process. Raises a `cuda_init` error if that cannot be done."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "cuda":
+        device = _start_cuda(device.index or 0)
+        # is_bf16_supported() also says yes to emulation.
+        fastest = "bf16" if torch.cuda.get_device_capability(device)[0] >= 8 else "fp16"
+    else:
+        torch.set_flush_denormal(True)
+        fastest = "bf16" if cpu_has_bf16() else "fp32"
+    return Compute(device, fastest if precision == "auto" else precision)
+
+
+def open_job_device(job: Job[Any]) -> Compute:
+    """`open_device` for a trainer's main process, which also says what `auto` became."""
+    compute = open_device(job.settings.device, job.settings.precision)
+    if job.settings.precision == "auto":
+        where = "GPU" if compute.is_cuda else "CPU"
+        job.adjusted(
+            "precision", compute.precision, f"was auto; the fastest native on this {where}"
+        )
+    return compute
+
+
+def _start_cuda(index: int) -> torch.device:
+    on_cpu = "To train on the CPU instead, add --set device=cpu"
+    if torch.version.cuda is None:
+        raise TrainerError(
+            "cuda_init",
+            f"torch {torch.__version__} is a build without CUDA, so it cannot use the GPU",
+            f"Install a CUDA build (see pytorch.org/get-started). {on_cpu}",
+        )
+    device = torch.device("cuda", index)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            torch.cuda.set_device(device)
+            # A real kernel: a card too old or too new for this build fails only here.
+            torch.ones(1, device=device).add_(1).item()
+        except torch.OutOfMemoryError:
+            raise
+        except (RuntimeError, AssertionError) as error:
+            said = [str(error), *(str(warning.message) for warning in caught)]
+            detail = "; ".join(text.strip().partition("\n")[0] for text in said)
+            raise TrainerError(
+                "cuda_init",
+                f"torch (built for CUDA {torch.version.cuda}) cannot use {device}: {detail}",
+                "Check that nvidia-smi works and shows that CUDA version or a later one; if not, "
+                f"update the driver or install a torch built for it. {on_cpu}",
+            ) from error
+    # Only the new TF32 switch is ever touched: torch raises if it is mixed with the old ones.
+    torch.backends.cuda.matmul.fp32_precision = "tf32"
+    return device

@@ -1,0 +1,48 @@
+"""numba kernels, cached outside the install."""
+
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from azsup.trainer import cache_dir
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@functools.cache
+def _cache_for(package: Path) -> str | None:
+    """A folder named for all of a package's kernel sources.
+
+    numba itself keeps stale code when a function that a kernel calls changes in another file.
+    """
+    digest = hashlib.sha256(numba.__version__.encode())
+    for path in sorted(package.rglob("*.py")):
+        if b"@kernel" in (source := path.read_bytes()):
+            digest.update(source)
+    folder = cache_dir() / "kernels" / digest.hexdigest()[:16]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None  # Then each process compiles for itself.
+    return str(folder)
+
+
+def kernel(function: F) -> F:
+    """Compile on first call, without the GIL. Call it once before spawning workers that need it."""
+    source = Path(cast(str, sys.modules[function.__module__].__file__))
+    folder = _cache_for(source.parent)
+    config: Any = numba.config
+    before, config.CACHE_DIR = config.CACHE_DIR, folder or ""
+    try:
+        cache = folder is not None and os.environ.get("NUMBA_DISABLE_JIT") != "1"
+        return cast(F, numba.njit(cache=cache, nogil=True, error_model="numpy")(function))
+    finally:
+        config.CACHE_DIR = before
