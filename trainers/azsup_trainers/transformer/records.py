@@ -1,0 +1,192 @@
+"""Files that hold both sides of each pair: TSV, JSON Lines, or one JSON array."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from azsup.trainer import UserError
+from azsup_trainers.transformer.text import MAX_LINE_CHARS, opened, read_blocks, split_lines
+
+Row = tuple[int, tuple[str, str] | None]
+"""A line number, and the pair there; None if it is malformed."""
+
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_SOURCE_NAMES = ("source", "src", "input")
+_TARGET_NAMES = ("target", "tgt", "trg", "output")
+_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*["\[{\]])')
+_ARRAY_START = re.compile(r"\s*\[\s*[\[{\]]")
+_SPACE = re.compile(r"\s*")
+# How a spreadsheet writes a cell that holds quotes. Any other quote is part of the text.
+_QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)+"')
+
+
+def read_rows(path: Path, fields: str | None) -> Iterator[Row]:
+    wanted = [name.strip().lower() for name in fields.split(",")] if fields else None
+    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+    with opened(path) as file:
+        blocks = read_blocks(file, str(path))
+        start = "".join(itertools.islice(blocks, 2))
+        blocks = itertools.chain([start], blocks)
+        if suffixes & _JSON_SUFFIXES or (".tsv" not in suffixes and _JSON_START.match(start)):
+            parse = _array_items if _ARRAY_START.match(start) else _json_lines
+            yield from _json_rows(parse(blocks, path), path, wanted)
+        else:
+            yield from _tsv_rows(split_lines(blocks, str(path)), path, wanted)
+
+
+def _tsv_rows(lines: Iterator[str], path: Path, wanted: list[str] | None) -> Iterator[Row]:
+    columns: tuple[int, int] | None = None
+    width = count = 0
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        count += 1
+        cells = line.split("\t")
+        if columns is None and len(cells) > 1:
+            width = max(2, len(line.rstrip().split("\t")))
+            names = [cell.strip(' "').lower() for cell in cells[:width]]
+            columns, is_header = _columns(names, wanted, f"{path}, line {number}")
+            if is_header:
+                continue
+        # A tab inside a sentence would pair one half of it with the other.
+        if columns is None or len(cells) <= max(columns) or "".join(cells[width:]).strip():
+            yield number, None
+        else:
+            yield number, (_unquoted(cells[columns[0]]), _unquoted(cells[columns[1]]))
+    if count and columns is None:
+        raise UserError(
+            f"{path} has no tabs and is not JSON. Put a tab between each sentence and its "
+            "translation, or give the translations' file as train_target or valid_target"
+        )
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if _QUOTED_CELL.fullmatch(cell) else cell
+
+
+def _columns(
+    names: list[str], wanted: list[str] | None, where: str
+) -> tuple[tuple[int, int], bool]:
+    """The source's and the target's place among `names`, and whether they were found by name."""
+    source = next((name for name in _SOURCE_NAMES if name in names), None)
+    target = next((name for name in _TARGET_NAMES if name in names), None)
+    if wanted is None:
+        if source and target:
+            return (names.index(source), names.index(target)), True
+        if len(names) == 2:
+            return (0, 1), False
+    elif all(name in names for name in wanted) and not all(map(str.isdecimal, wanted)):
+        return (names.index(wanted[0]), names.index(wanted[1])), True
+    elif all(name.isdecimal() and 1 <= int(name) <= len(names) for name in wanted):
+        return (int(wanted[0]) - 1, int(wanted[1]) - 1), bool(source and target)
+    shown = ", ".join(repr(name[:20]) for name in names[:6])
+    raise UserError(
+        f"{where}: which of these {len(names)} are the source and the target: {shown}? "
+        "Say so by number or by name, like --set fields=1,2 or --set fields=en,de"
+    )
+
+
+def _json_rows(
+    items: Iterator[tuple[int, Any]], path: Path, wanted: list[str] | None
+) -> Iterator[Row]:
+    # Settled by the first object, so that a change in the order of keys cannot swap the sides.
+    keys: list[str] | None = None
+    places: tuple[int, int] | None = None
+    for number, item in items:
+        sides: list[Any] = []
+        if isinstance(item, dict):
+            if isinstance(item.get("translation"), dict):  # As Hugging Face's data sets have it.
+                item = item["translation"]
+            item = {key.strip().lower(): value for key, value in item.items()}
+            if keys is None and len(item) > 1:
+                found, _ = _columns(list(item), wanted, f"{path}, line {number}")
+                keys = [list(item)[place] for place in found]
+            sides = [item.get(key) for key in keys or ()]
+        elif isinstance(item, list) and (len(item) == 2 or (wanted and len(item) > 2)):
+            places = places or _columns(list(map(str, item)), wanted, f"{path}, line {number}")[0]
+            sides = [item[place] for place in places if place < len(item)]
+        whole = len(sides) == 2 and all(map(_is_text, sides))
+        yield number, (sides[0], sides[1]) if whole else None
+
+
+def _is_text(value: Any) -> bool:
+    """JSON can spell half of a surrogate pair, which no encoder takes."""
+    return isinstance(value, str) and not re.search("[\ud800-\udfff]", value)
+
+
+def _json_lines(blocks: Iterator[str], path: Path) -> Iterator[tuple[int, Any]]:
+    decoder = json.JSONDecoder(strict=False)
+    for number, line in enumerate(split_lines(blocks, str(path)), 1):
+        if line.strip():
+            try:
+                yield number, decoder.decode(line.strip().lstrip("\ufeff"))
+            except (ValueError, RecursionError):
+                yield number, None
+
+
+def _array_items(blocks: Iterator[str], path: Path) -> Iterator[tuple[int, Any]]:
+    """An array's items one at a time, since the whole may not fit in memory."""
+    reader = _JsonReader(blocks, path)
+    reader.expect("[")
+    while reader.peek() != "]":
+        yield reader.line, reader.value()
+        if reader.peek() != "]":
+            reader.expect(",")
+    reader.expect("]")
+    reader.expect("")
+
+
+class _JsonReader:
+    def __init__(self, blocks: Iterator[str], path: Path) -> None:
+        self._blocks, self._path = blocks, path
+        self._decoder = json.JSONDecoder(strict=False)
+        self._text, self._at = "", 0
+        self.line = 1
+
+    def peek(self) -> str:
+        """The next character that is not white space; empty at the end."""
+        while True:
+            if space := _SPACE.match(self._text, self._at):
+                self._move_to(space.end())
+            if self._at < len(self._text) or not self._refill():
+                return self._text[self._at : self._at + 1]
+
+    def expect(self, mark: str) -> None:
+        if self.peek() != mark:
+            raise self._invalid(f"expected {repr(mark) if mark else 'the end of the file'}")
+        self._at += len(mark)
+
+    def value(self) -> Any:
+        while True:
+            try:
+                value, end = self._decoder.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                if len(self._text) - self._at < MAX_LINE_CHARS and self._refill():
+                    continue
+                self._move_to(error.pos)
+                raise self._invalid(error.msg) from None
+            except (ValueError, RecursionError):
+                raise self._invalid("too long or too deeply nested") from None
+            # A number may go on in the next block.
+            if end < len(self._text) or not self._refill():
+                self._move_to(end)
+                return value
+
+    def _move_to(self, at: int) -> None:
+        self.line += self._text.count("\n", self._at, at)
+        self._at = at
+
+    def _refill(self) -> bool:
+        block = next(self._blocks, None)
+        if block is not None:
+            self._text, self._at = self._text[self._at :] + block, 0
+        return block is not None
+
+    def _invalid(self, problem: str) -> UserError:
+        return UserError(
+            f"{self._path}, line {self.line}: not valid JSON ({problem}). "
+            'It should be one array of pairs: [["source", "target"], ...]'
+        )

@@ -1,0 +1,114 @@
+"""Users' text files, read so that only a line feed ever ends a line."""
+
+import codecs
+import contextlib
+import gzip
+import io
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import cast
+
+from azsup.trainer import UserError
+
+MAX_LINE_CHARS = 1_000_000
+_BLOCK_BYTES = 1 << 16
+_GZIP_MAGIC = b"\x1f\x8b"
+_CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ") | {0xFEFF: ""}
+
+
+def tidy(sentence: str) -> str:
+    """One spelling for the same text: composed accents, single spaces, no control characters."""
+    if not sentence.isprintable():
+        sentence = sentence.translate(_CONTROLS)
+    return unicodedata.normalize("NFC", " ".join(sentence.split()))
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[io.BufferedReader]:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}. Check the path") from None
+    with file:
+        yield file
+
+
+def read_blocks(file: io.BufferedReader, name: str) -> Iterator[str]:
+    """UTF-8 text, gzipped or not, in blocks of bounded size and without its BOM."""
+    if file.peek(2).startswith(_GZIP_MAGIC):
+        file = cast(io.BufferedReader, gzip.GzipFile(fileobj=file))
+    decoder, line = codecs.getincrementaldecoder("utf-8-sig")(), 1
+    while True:
+        try:
+            raw = file.read1(_BLOCK_BYTES)
+            text = decoder.decode(raw, final=not raw)
+        except UnicodeDecodeError as error:
+            raise _not_utf8(name, line + error.object.count(b"\n", 0, error.start)) from None
+        except (OSError, EOFError, zlib.error) as error:
+            raise UserError(
+                f"{name}, line {line}: cannot read on ({error}). Copy it again"
+            ) from None
+        if line == 1 and "\0" in text[:4]:  # UTF-16 or UTF-32 without a BOM.
+            raise _not_utf8(name, line)
+        if not raw:
+            return
+        line += text.count("\n")
+        yield text
+
+
+def _not_utf8(name: str, line: int) -> UserError:
+    return UserError(
+        f"{name}, line {line}: this is not UTF-8 text. "
+        "Save it as UTF-8, or convert it with: iconv -f ITS_ENCODING -t UTF-8"
+    )
+
+
+def split_lines(blocks: Iterator[str], name: str) -> Iterator[str]:
+    """Lines without their ends. Unlike `str.splitlines`, not split at U+2028 or a stray CR."""
+    rest, count = "", 0
+    for block in blocks:
+        *lines, rest = (rest + block).split("\n")
+        count += len(lines)
+        for line in lines:
+            yield line.rstrip("\r")
+        if len(rest) > MAX_LINE_CHARS:
+            break
+    if count == 0 and rest.strip().count("\r") > 1:
+        raise UserError(f"{name}: its lines end in CR alone. Convert it with: tr '\\r' '\\n'")
+    if len(rest) > MAX_LINE_CHARS:
+        raise UserError(
+            f"{name}, line {count + 1}: over {MAX_LINE_CHARS:,} characters. "
+            "Put one sentence on each line"
+        )
+    if rest:
+        yield rest.rstrip("\r")
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    with opened(path) as file:
+        yield from split_lines(read_blocks(file, str(path)), str(path))
+
+
+def aligned_lines(first: Path, second: Path) -> Iterator[tuple[str, str]]:
+    """Two files, line for line. Either may end in spare blank lines."""
+    lefts, rights, count = read_lines(first), read_lines(second), 0
+    while True:
+        left, right = next(lefts, None), next(rights, None)
+        if left is None or right is None:
+            break
+        count += 1
+        yield left, right
+    longer, shorter, spare, rest = (
+        (second, first, right, rights) if left is None else (first, second, left, lefts)
+    )
+    total, has_text = count + 1, bool(spare and spare.strip())
+    for line in rest:
+        total += 1
+        has_text = has_text or bool(line.strip())
+    if has_text:
+        raise UserError(
+            f"{longer} has {total:,} lines but {shorter} has {count:,}, so line {count + 1:,} has "
+            "no partner. Line N of one file must be the translation of line N of the other"
+        )
