@@ -1,0 +1,1 @@
+"""Soft Actor-Critic, for Gymnasium tasks and for placing parts on a circuit board."""

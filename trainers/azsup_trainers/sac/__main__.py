@@ -1,0 +1,5 @@
+from azsup.trainer import run_trainer
+from azsup_trainers.sac.registration import TRAINER
+
+if __name__ == "__main__":
+    run_trainer(TRAINER)

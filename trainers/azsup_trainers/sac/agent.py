@@ -1,0 +1,95 @@
+"""A learner with its replay buffer and random state: acts, remembers and learns."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from azsup.trainer import Job, TrainerError, UserError, read_hardware
+from azsup_trainers.common.device import Compute
+from azsup_trainers.sac.graphs import GraphedUpdate, Update
+from azsup_trainers.sac.learner import STATISTICS, Learner, Rates
+from azsup_trainers.sac.replay import Place, Replay
+from azsup_trainers.sac.settings import SacSettings
+from azsup_trainers.sac.task import Floats, Shape
+
+_GPU_SHARE = 0.5  # Of the free memory, the most that `replay=auto` takes.
+
+
+class Agent:
+    def __init__(self, shape: Shape, settings: SacSettings, compute: Compute, place: Place) -> None:
+        assert isinstance(settings.batch_size, int), "auto is settled when the settings are fitted"
+        self._batch_size, self._device = settings.batch_size, compute.device
+        self._rng = np.random.default_rng(settings.seed)
+        self._generator = torch.Generator(compute.device).manual_seed(settings.seed)
+        self.learner = Learner(shape, settings, compute)
+        self.learner.initialise(self._generator)
+        self.replay = Replay(settings.buffer_size, shape.width, compute.device, place)
+        self._update: Update = self.learner.update
+        self._statistics: torch.Tensor | None = None
+
+    def use_cuda_graphs(self, quiet: Callable[[], None]) -> None:
+        self._update = GraphedUpdate(self.learner.update, quiet)
+
+    def act_randomly(self, observations: Floats) -> Floats:
+        size = (len(observations), self.learner.shape.actions)
+        return self._rng.uniform(-1, 1, size).astype(np.float32)
+
+    def explore(self, observations: Floats) -> Floats:
+        return self.learner.actor.act(observations, self._generator)
+
+    def exploit(self, observations: Floats) -> Floats:
+        return self.learner.actor.act(observations)
+
+    def learn(self, rates: Rates) -> None:
+        batch = self.replay.sample(self._batch_size, self._generator, self._rng)
+        size = (2 * self._batch_size, self.learner.shape.actions)
+        noise = torch.randn(size, generator=self._generator, device=self._device)
+        self._statistics = self._update(batch, noise, rates)
+
+    def statistics(self) -> dict[str, float]:
+        """Of the latest update. Waits for the device."""
+        if self._statistics is None:
+            return {}
+        return dict(zip(STATISTICS, self._statistics.tolist(), strict=True))
+
+    def state(self) -> dict[str, Any]:
+        """A copy of everything but the replay buffer."""
+        return {
+            "learner": self.learner.state(),
+            "rng": self._rng.bit_generator.state,
+            "generator": {self._device.type: self._generator.get_state()},
+        }
+
+    def load(self, state: dict[str, Any]) -> None:
+        self.learner.load(state["learner"])
+        self._rng.bit_generator.state = state["rng"]
+        if (saved := state["generator"].get(self._device.type)) is not None:
+            self._generator.set_state(saved)
+        else:  # Resumed on another kind of device.
+            self._generator.manual_seed(int(self._rng.integers(2**63)))
+
+
+def place_replay(job: Job[SacSettings], shape: Shape, compute: Compute) -> Place:
+    """Where the replay buffer goes. Refuses one that cannot fit, before it has taken hours to."""
+    settings = job.settings
+    needed = 4 * shape.width * settings.buffer_size
+    size = f"buffer_size={settings.buffer_size:,} takes {needed / 2**30:.2f} GiB"
+    place: Place = "host"
+    if compute.is_cuda:
+        free = torch.cuda.mem_get_info(compute.device)[0]
+        facts = f"{size}, and {free / 2**30:.1f} GiB of GPU memory is free"
+        if settings.replay == "auto":
+            place = "gpu" if needed <= _GPU_SHARE * free else "pinned"
+            job.adjusted("replay", place, f"was auto; {facts}")
+        elif (place := settings.replay) == "gpu" and needed > free:
+            raise TrainerError("gpu_oom", facts, "Lower buffer_size, or set replay=auto")
+    # A checkpoint holds a copy on the host while it is being written.
+    on_host = needed if place == "gpu" else 2 * needed
+    if (free_host := read_hardware().free_memory_bytes) is not None:
+        if on_host / 2 > free_host:
+            raise UserError(f"{size}, and {free_host / 2**30:.1f} GiB is free. Lower buffer_size")
+        if on_host > free_host:
+            job.note(f"warning: {size}; once it is full, memory may run out while it is saved")
+    return place

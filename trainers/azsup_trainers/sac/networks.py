@@ -1,0 +1,151 @@
+"""ReLU networks with a hand-written backward pass, and their optimiser.
+
+At SAC's sizes, autograd's bookkeeping and a call per tensor cost as much as the arithmetic. Here
+all the weights of an ensemble are one flat tensor, and a layer is one batched matmul.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from azsup_trainers.common.device import Compute
+
+_relu_backward = torch.ops.aten.threshold_backward.grad_input
+_LOSS_SCALE = 2.0**10
+_LOSS_SCALE_GROWTH = 2 ** (1 / 2000)
+
+
+class Ensemble:
+    """`count` networks of one shape, which all get the same input.
+
+    Only the layers from hidden to hidden use `compute`'s precision. They are nearly all the work,
+    and 8 bits are too few for an observation or a Q value.
+    """
+
+    def __init__(self, sizes: Sequence[int], count: int, compute: Compute) -> None:
+        self.sizes, self._count = tuple(sizes), count
+        total = count * sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
+        self.flat = torch.zeros(total, device=compute.device)
+        self.grad = torch.zeros_like(self.flat)
+        self._rounded = self.flat.to(compute.dtype)  # In fp32, the same tensor.
+        self.layers, self._grads = self._split(self.flat), self._split(self.grad)
+        self._working = self._split(self._rounded)
+        self._working[0], self._working[-1] = self.layers[0], self.layers[-1]
+
+    def _split(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Each layer's weight [count, inputs, outputs] and bias [count, 1, outputs]."""
+        shapes = [(rows, out) for inputs, out in pairwise(self.sizes) for rows in (inputs, 1)]
+        pieces = flat.split([self._count * rows * columns for rows, columns in shapes])
+        views = [piece.view(-1, *shape) for piece, shape in zip(pieces, shapes, strict=True)]
+        return list(zip(views[::2], views[1::2], strict=True))
+
+    def initialise(self, generator: torch.Generator) -> None:
+        """As `nn.Linear` does."""
+        for weight, bias in self.layers:
+            bound = weight.shape[1] ** -0.5
+            for tensor in (weight, bias):
+                tensor.uniform_(-bound, bound, generator=generator)
+        self.changed()
+
+    def load(self, flat: Tensor) -> None:
+        self.flat.copy_(flat)
+        self.changed()
+
+    def changed(self) -> None:
+        """Call after writing to `flat`."""
+        if self._rounded is not self.flat:
+            self._rounded.copy_(self.flat)
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """[batch, inputs] to [count, batch, outputs], and each layer's input for `backward`."""
+        x, trace = inputs.expand(self._count, -1, -1), list[Tensor]()
+        for weight, bias in self._working:
+            if trace:
+                x = x.relu_() if x.dtype == weight.dtype else x.to(weight.dtype).relu_()
+            trace.append(x)
+            x = torch.baddbmm(bias, x, weight)
+        return x, trace
+
+    def backward(self, trace: Sequence[Tensor], grad: Tensor) -> None:
+        """Fill `self.grad`, given the gradient of the output."""
+        for index in reversed(range(len(trace))):
+            weight_grad, bias_grad = self._grads[index]
+            if grad.dtype == weight_grad.dtype:
+                torch.bmm(trace[index].mT, grad, out=weight_grad)
+            else:
+                weight_grad.copy_(torch.bmm(trace[index].mT, grad))
+            torch.sum(grad, 1, keepdim=True, dtype=bias_grad.dtype, out=bias_grad)
+            if index:
+                grad = self._through(index, trace, grad)
+
+    def input_gradient(self, trace: Sequence[Tensor], grad: Tensor, first: int) -> Tensor:
+        """The gradient of the inputs from column `first` on. No weight's gradient is computed."""
+        for index in reversed(range(1, len(trace))):
+            grad = self._through(index, trace, grad)
+        return torch.bmm(grad, self._working[0][0][:, first:].mT).sum(0)
+
+    def _through(self, index: int, trace: Sequence[Tensor], grad: Tensor) -> Tensor:
+        """From the gradient of a layer's output to that of the layer before."""
+        weight = self._working[index][0].mT
+        grad = grad * weight if weight.shape[1] == 1 else torch.bmm(grad, weight)
+        _relu_backward(grad, trace[index], 0, grad_input=grad)
+        dtype = trace[index - 1].dtype
+        return grad if grad.dtype == dtype else grad.to(dtype)
+
+
+class Adam:
+    """Fused Adam on one tensor. Nothing in it waits for the device.
+
+    With `scaled`, for fp16, the caller multiplies its loss by `loss_scale`; a step whose gradient
+    overflowed is skipped, and halves the scale.
+    """
+
+    def __init__(self, weights: Tensor, grad: Tensor, scaled: bool = False) -> None:
+        self._weights, self._grad = weights, grad
+        self._mean, self._square = torch.zeros_like(weights), torch.zeros_like(weights)
+        self._steps = weights.new_zeros(())
+        self.loss_scale = weights.new_full((), _LOSS_SCALE) if scaled else None
+
+    def step(self, learning_rate: float) -> None:
+        scale = self.loss_scale
+        overflow = None if scale is None else self._grad.isfinite().all().logical_not().float()
+        adam(
+            [self._weights],
+            [self._grad],
+            [self._mean],
+            [self._square],
+            [],
+            [self._steps],
+            fused=True,
+            capturable=self._weights.is_cuda,
+            grad_scale=scale,
+            found_inf=overflow,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=learning_rate,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )
+        if scale is not None and overflow is not None:
+            scale.mul_(torch.where(overflow > 0, 0.5, _LOSS_SCALE_GROWTH)).clamp_(max=2.0**16)
+
+    def _tensors(self) -> dict[str, Tensor]:
+        tensors = {"mean": self._mean, "square": self._square, "steps": self._steps}
+        return tensors if self.loss_scale is None else tensors | {"loss_scale": self.loss_scale}
+
+    def state(self) -> dict[str, Tensor]:
+        return {name: host_copy(tensor) for name, tensor in self._tensors().items()}
+
+    def load(self, state: dict[str, Any]) -> None:
+        for name, tensor in self._tensors().items():
+            tensor.copy_(state.get(name, tensor))  # The precision may differ from the saved run's.
+
+
+def host_copy(tensor: Tensor) -> Tensor:
+    return tensor.to("cpu", copy=True)

@@ -1,0 +1,1 @@
+"""PCB placement. Lengths are in mm and angles in degrees; y points down, as in KiCad."""

@@ -1,0 +1,96 @@
+"""The replay buffer: a preallocated ring of transitions."""
+
+import threading
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from azsup_trainers.sac.task import Floats
+
+Place = Literal["gpu", "pinned", "host"]
+_CHUNK_BYTES = 1 << 20
+
+
+class Snapshot:
+    """A ring's rows as they were at one moment, oldest first, copied while training goes on.
+
+    A background thread copies it chunk by chunk. The ring overwrites its oldest rows first, so
+    `keep` only has to see that the copy is ahead of it.
+    """
+
+    def __init__(self, rows: Tensor, size: int, head: int) -> None:
+        self._rows, self._oldest = rows, (head - size) % len(rows)
+        self._copy = torch.empty(size, rows.shape[1])
+        self._chunk = max(1, _CHUNK_BYTES // (4 * rows.shape[1]))
+        self._copied = 0
+        self._overwritten = size - len(rows)  # Negative while the ring has empty rows left.
+        self._lock = threading.Lock()
+
+    @property
+    def done(self) -> bool:
+        return self._copied == len(self._copy)
+
+    def keep(self, count: int) -> None:
+        """Call before `count` rows are added to the ring."""
+        self._overwritten += count
+        self._copy_to(self._overwritten)
+
+    def finish(self) -> Floats:
+        self._copy_to(len(self._copy))
+        return self._copy.numpy()
+
+    def _copy_to(self, end: int) -> None:
+        while self._copied < end and not self.done:
+            with self._lock:
+                start = (self._oldest + self._copied) % len(self._rows)
+                count = min(self._chunk, len(self._copy) - self._copied, len(self._rows) - start)
+                self._copy[self._copied : self._copied + count] = self._rows[start : start + count]
+                self._copied += count
+
+
+class Replay:
+    """`pinned` keeps the ring on the host, and gathers each batch into pinned memory, from which
+    it is copied without blocking. Pinning the ring too would lock gigabytes for nothing.
+    """
+
+    def __init__(self, capacity: int, width: int, device: torch.device, place: Place) -> None:
+        self._device, self._place = device, place
+        self._rows = torch.empty(capacity, width, device=device if place == "gpu" else "cpu")
+        self._size = self._head = 0
+        self._snapshot: Snapshot | None = None
+
+    def __len__(self) -> int:
+        return self._size
+
+    def add(self, rows: Floats) -> None:
+        capacity = len(self._rows)
+        new = torch.from_numpy(rows[-capacity:])
+        if self._snapshot is not None:
+            self._snapshot.keep(len(new))
+            if self._snapshot.done:
+                self._snapshot = None
+        fits = min(len(new), capacity - self._head)
+        self._rows[self._head : self._head + fits] = new[:fits]
+        if fits < len(new):
+            self._rows[: len(new) - fits] = new[fits:]
+        self._head = (self._head + len(new)) % capacity
+        self._size = min(self._size + len(new), capacity)
+
+    def sample(self, count: int, generator: torch.Generator, rng: np.random.Generator) -> Tensor:
+        """Rows on the training device. `generator` is that device's, and `rng` the host's."""
+        if self._place == "gpu":
+            chosen = torch.randint(self._size, (count,), generator=generator, device=self._device)
+            return self._rows.index_select(0, chosen)
+        pinned = self._place == "pinned"
+        # A fresh tensor each time: torch's host allocator holds it until its copy is done.
+        batch = torch.empty(count, self._rows.shape[1], pin_memory=pinned)
+        chosen = torch.from_numpy(rng.integers(self._size, size=count))
+        torch.index_select(self._rows, 0, chosen, out=batch)
+        return batch.to(self._device, non_blocking=pinned)
+
+    def snapshot(self) -> Snapshot:
+        """Returns at once. Finish one before taking the next."""
+        self._snapshot = Snapshot(self._rows, self._size, self._head)
+        return self._snapshot

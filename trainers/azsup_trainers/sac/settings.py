@@ -1,0 +1,123 @@
+"""The SAC trainer's settings."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from azsup.trainer import Adjustment, Duration, Hardware, Settings, setting
+
+PCB = "pcb"
+
+# The defaults suit a Gymnasium task. Placement takes these for whatever nobody has set.
+_PCB_DEFAULTS = {
+    "steps": 500_000,
+    "envs": 64,
+    "updates_per_step": 0.125,
+    "random_steps": 5_000,
+    "gamma": 0.95,
+    "eval_every": 50_000,
+}
+# (free GiB, batch size). A card has a little less free than its name says.
+_BATCH_SIZES = ((20, 512), (10, 256), (6.5, 128), (0, 64))
+_BATCH_SIZE_WITHOUT_GPU = 128
+
+
+class SacSettings(Settings):
+    env: str = setting(
+        "Pendulum-v1", "A Gymnasium id, module:Name-v0, or pcb", "shape", min_length=1
+    )
+    steps: Annotated[int, Field(ge=1)] | None = setting(
+        20_000, "Environment steps in all; none for no limit", "live"
+    )
+    envs: int = setting(1, "Environments that step as one batch", ge=1, le=4096)
+    random_steps: int = setting(500, "Steps of random actions before learning starts", ge=0)
+
+    hidden: int = setting(256, "Width of the hidden layers", "shape", ge=1, le=8192)
+    layers: int = setting(2, "Hidden layers", "shape", ge=1, le=16)
+    batch_size: Annotated[int, Field(ge=1, le=2**20)] | Literal["auto"] = setting(
+        256, "Transitions in an update; auto picks from the free GPU memory"
+    )
+    buffer_size: int = setting(1_000_000, "Transitions that the replay buffer holds", ge=1)
+    updates_per_step: float = setting(1.0, "Updates per environment step", "live", gt=0, le=100)
+    learning_rate: float = setting(3e-4, "Of the actor, critics and temperature", "live", gt=0)
+    gamma: float = setting(0.99, "Discount", "live", ge=0, le=1)
+    tau: float = setting(0.005, "How fast the target critics follow", "live", gt=0, le=1)
+    temperature: float = setting(1.0, "The weight of entropy at the start", gt=0)
+    target_entropy: float = setting(
+        -1.0, "Entropy to aim for, per dimension of the action", "live", lt=0.69
+    )
+
+    eval_every: int = setting(2_000, "Steps between evaluations", "live", ge=1)
+    eval_episodes: int = setting(10, "Episodes in an evaluation (pcb: a board)", ge=1, le=1024)
+    checkpoint_every: Duration = setting(60.0, "Time between checkpoints", "live")
+
+    threads: int = setting(1, "Threads for torch on the CPU", ge=1)
+    replay: Literal["auto", "gpu", "pinned", "host"] = setting(
+        "auto", "Where the replay buffer lives; auto is gpu if it fits, else pinned"
+    )
+    cuda_graphs: bool = setting(False, "Replay each update as one CUDA graph")
+
+    boards: str | None = setting(
+        None, "pcb: a .pcb or .kicad_pcb file; none for generated circuits", "path"
+    )
+    explore_steps: int = setting(5_000, "pcb: random steps that look for expert targets", ge=0)
+    episode_steps: int = setting(60, "pcb: steps in a training episode", ge=2)
+    variants: int = setting(32, "pcb: altered copies of each board to train on too", ge=0, le=1024)
+    gap: float = setting(0.2, "pcb: mm to keep between parts", ge=0, le=10)
+    reward: Literal["wirelength", "targets"] = setting(
+        "wirelength", "pcb: reward short wire, or progress toward the expert targets", "shape"
+    )
+
+    @field_validator("env")
+    @classmethod
+    def _plain_env(cls, env: str) -> str:
+        return PCB if env.strip().lower() == PCB else env.strip()
+
+    @model_validator(mode="after")
+    def _boards_need_pcb(self) -> Self:
+        if self.boards is not None and self.env != PCB:
+            raise ValueError(f"boards is for env=pcb, and env is {self.env}. Add --set env=pcb")
+        return self
+
+    def fit(self, hardware: Hardware) -> Iterator[Adjustment]:
+        unset = type(self).model_fields.keys() - self.model_fields_set
+        if self.time_budget is not None and "steps" in unset:
+            unset.remove("steps")
+            yield Adjustment("steps", None, "time_budget ends this run")
+        if self.env == PCB:
+            for key, value in _PCB_DEFAULTS.items():
+                if key in unset:
+                    yield Adjustment(key, value, "the default for env=pcb")
+        if self.batch_size == "auto":
+            yield self._fit_batch_size(hardware)
+        if self.threads > hardware.cpus:
+            yield Adjustment("threads", hardware.cpus, "no more CPUs are usable")
+        if self.device == "cpu":
+            if self.cuda_graphs:
+                yield Adjustment("cuda_graphs", False, "this run is on the CPU")
+            if self.replay in ("gpu", "pinned"):
+                yield Adjustment("replay", "host", "this run is on the CPU")
+
+    def _fit_batch_size(self, hardware: Hardware) -> Adjustment:
+        if self.device == "cpu":
+            return Adjustment("batch_size", _BATCH_SIZE_WITHOUT_GPU, "this run is on the CPU")
+        index = int(self.device.partition(":")[2] or 0)
+        free_bytes = hardware.gpus[index].free_bytes if index < len(hardware.gpus) else None
+        if free_bytes is None:
+            return Adjustment("batch_size", _BATCH_SIZES[-1][1], "the free GPU memory is unknown")
+        free_gib = free_bytes / 2**30
+        size = next(size for least_gib, size in _BATCH_SIZES if free_gib >= least_gib)
+        return Adjustment("batch_size", size, f"{free_gib:.1f} GiB of GPU memory is free")
+
+    def check_inputs(self) -> None:
+        # Imported here: listing the settings should not cost an import of numpy.
+        if self.env != PCB:
+            from azsup_trainers.sac.environments import check_name
+
+            check_name(self.env)
+        elif self.boards is not None:
+            from azsup_trainers.sac.pcb.files import read_training_boards
+
+            read_training_boards(Path(self.boards))

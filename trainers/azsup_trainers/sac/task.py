@@ -1,0 +1,68 @@
+"""What the training loop needs from the thing that it learns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Policy = Callable[[Floats], Floats]
+"""From observations, [batch, observations], to actions in [-1, 1], [batch, actions]."""
+Tick = Callable[[float], None]
+"""Called several times a second with the work done since. A safe point, so it may raise."""
+
+
+class Shape(NamedTuple):
+    observations: int
+    actions: int
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        """A transition is one row: observation, action, reward, continues, next observation.
+
+        `continues` is 0 only if the episode terminated. A time limit is no part of the task, so
+        the value of the state that it cut off still counts.
+        """
+        return self.observations, self.actions, 1, 1, self.observations
+
+    @property
+    def width(self) -> int:
+        return sum(self.columns)
+
+
+class Experience(NamedTuple):
+    rows: Floats
+    steps: int
+    returns: list[float]  # Of the episodes that ended.
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    score: float  # The weights with the highest are the best.
+    metrics: dict[str, float]
+    text: str
+
+
+class Task(Protocol):
+    shape: Shape
+
+    def start(self, step: int, safe_point: Callable[[], None]) -> dict[str, float]:
+        """Get ready to go on from `step`. Returns the seconds of any work worth reporting."""
+
+    def step(self, policy: Policy, tick: Tick) -> Experience:
+        """Act once in every environment."""
+
+    def evaluate(self, policy: Policy, tick: Tick) -> Evaluation:
+        """Play the same episodes each time."""
+
+    def summary(self) -> list[str]:
+        """Lines for the end of the run."""
+
+    def state(self) -> dict[str, Any]:
+        """A copy of what a checkpoint should hold."""
+
+    def load(self, state: dict[str, Any]) -> None: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,205 @@
+"""The training loop."""
+
+import contextlib
+import math
+import statistics
+from collections.abc import Iterator
+
+import torch
+
+import azsup
+from azsup.trainer import Job
+from azsup_trainers.common.device import Compute, open_job_device
+from azsup_trainers.common.store import non_finite
+from azsup_trainers.sac.agent import Agent, place_replay
+from azsup_trainers.sac.checkpoints import Checkpoints
+from azsup_trainers.sac.learner import Rates
+from azsup_trainers.sac.settings import PCB, SacSettings
+from azsup_trainers.sac.summary import performance
+from azsup_trainers.sac.task import Floats, Task
+
+_STEP_DEADLINE_S = 300.0
+_DISK_DEADLINE_S = 900.0
+_LOG_INTERVAL_S = 1.0
+
+
+def train(job: Job[SacSettings]) -> None:
+    with contextlib.ExitStack() as stack:
+        with azsup.phase("set up", deadline_s=_DISK_DEADLINE_S):
+            torch.set_num_threads(job.settings.threads)
+            compute = open_job_device(job)
+            task = stack.enter_context(contextlib.closing(_open_task(job)))
+            training = stack.enter_context(contextlib.closing(Training(job, task, compute)))
+        # Without autograd's bookkeeping, which the hand-written gradients do not need.
+        with torch.inference_mode():
+            training.run()
+
+
+def _open_task(job: Job[SacSettings]) -> Task:
+    # Imported here, so that each kind of run loads only gymnasium or only numba.
+    if job.settings.env == PCB:
+        from azsup_trainers.sac.pcb.task import PcbTask
+
+        return PcbTask(job)
+    from azsup_trainers.sac.gym_task import GymTask
+
+    return GymTask(job)
+
+
+class Training:
+    def __init__(self, job: Job[SacSettings], task: Task, compute: Compute) -> None:
+        self._job, self._task, self._compute = job, task, compute
+        self.agent = Agent(
+            task.shape, job.settings, compute, place_replay(job, task.shape, compute)
+        )
+        self._checkpoints = Checkpoints(job, self.agent, task)
+        if job.settings.cuda_graphs:
+            self.agent.use_cuda_graphs(quiet=self._checkpoints.wait)
+        self.progress = self._checkpoints.restore()
+        self._returns: list[float] = []
+        self._saved_s = self._logged_s = self._counted_s = job.elapsed_s()
+        self._logged_counts = (self.progress.step, self.progress.updates)
+        self._activity: str | None = None
+
+    def run(self) -> None:
+        self.progress.seconds |= self._task.start(self.progress.step, self._safe_point)
+        while not self._finished():
+            self._train_until_evaluation()
+            self._evaluate()
+        if self.progress.best is None or self.progress.evaluated_at < self.progress.step:
+            self._evaluate()
+        self._save()
+
+    def close(self) -> None:
+        self._checkpoints.close()
+
+    def _finished(self) -> bool:
+        steps = self._job.settings.steps
+        return (steps is not None and self.progress.step >= steps) or self._job.budget_used() >= 1
+
+    def _next_evaluation(self) -> int:
+        every = self._job.settings.eval_every
+        due = (self.progress.evaluated_at // every + 1) * every
+        return min(due, self._job.settings.steps or due)
+
+    def _train_until_evaluation(self) -> None:
+        progress = self.progress
+        with self._phase("train", self._next_evaluation() - progress.step, "steps") as phase:
+            self._logged_s = self._job.elapsed_s()
+            self._logged_counts = (progress.step, progress.updates)
+            while progress.step < self._next_evaluation() and not self._finished():
+                experience = self._task.step(self._act, lambda _: self._safe_point())
+                if len(experience.rows):
+                    self.agent.replay.add(experience.rows)
+                self._returns += experience.returns
+                progress.step += experience.steps
+                if progress.step > self._job.settings.random_steps and len(self.agent.replay):
+                    progress.updates_owed += experience.steps * self._job.settings.updates_per_step
+                while progress.updates_owed >= 1:
+                    self.agent.learn(Rates.of(self._job.settings))
+                    progress.updates_owed -= 1
+                    progress.updates += 1
+                    phase.advance(0)
+                    self._safe_point()
+                phase.advance(experience.steps)
+                self._between_steps()
+            self._log()
+
+    def _act(self, observations: Floats) -> Floats:
+        # Weights from another run are already better than chance.
+        if self.progress.step < self._job.settings.random_steps and self._job.start_from is None:
+            return self.agent.act_randomly(observations)
+        return self._checked(self.agent.explore(observations))
+
+    def _checked(self, actions: Floats) -> Floats:
+        """Or the environment would get the blame for a network that has diverged."""
+        if math.isnan(actions.sum()):
+            self._log()
+            raise non_finite("the policy's actions", self.progress.step)
+        return actions
+
+    def _between_steps(self) -> None:
+        self._safe_point()
+        now_s = self._job.elapsed_s()
+        if now_s - self._logged_s >= _LOG_INTERVAL_S:
+            self._log()
+        if (
+            not self._checkpoints.busy
+            and now_s - self._saved_s >= self._job.settings.checkpoint_every
+        ):
+            self._begin_save()
+
+    def _log(self) -> None:
+        progress, now_s = self.progress, self._job.elapsed_s()
+        metrics = self.agent.statistics()
+        diverged = [name for name, value in metrics.items() if not math.isfinite(value)]
+        if self._returns:
+            metrics["episode_return"] = statistics.fmean(self._returns)
+            self._returns.clear()
+        if (span_s := now_s - self._logged_s) >= _LOG_INTERVAL_S / 2:
+            metrics["steps_per_s"] = (progress.step - self._logged_counts[0]) / span_s
+            metrics["updates_per_s"] = (progress.updates - self._logged_counts[1]) / span_s
+        self._logged_s, self._logged_counts = now_s, (progress.step, progress.updates)
+        if metrics:
+            azsup.log(progress.step, **metrics)
+        if diverged:
+            raise non_finite(diverged[0], progress.step)
+        settings = self._job.settings
+        if settings.steps is not None:
+            self._job.progress(min(progress.step, settings.steps), settings.steps, "steps")
+        elif settings.time_budget is not None:
+            self._job.progress(int(min(now_s, settings.time_budget)), settings.time_budget, "s")
+
+    def _evaluate(self) -> None:
+        progress = self.progress
+        with self._phase("evaluate", 100, "%") as phase:
+
+            def tick(share: float) -> None:
+                phase.advance(100 * share)
+                self._safe_point()
+
+            result = self._task.evaluate(lambda seen: self._checked(self.agent.exploit(seen)), tick)
+        azsup.log(progress.step, **result.metrics)
+        print(f"step {progress.step:,}: {result.text}", flush=True)
+        progress.evaluated_at = progress.step
+        is_first = progress.best is None
+        if progress.best is None or result.score > progress.best["score"]:
+            facts = {"step": progress.step, "score": result.score, "text": result.text}
+            progress.best = self.agent.learner.weights() | facts
+        if is_first and not self._finished() and not self._checkpoints.busy:
+            self._begin_save()  # From here on, a crash is retried and the policy can be used.
+
+    def _safe_point(self) -> None:
+        self._job.safe_point(self._save)
+
+    def _begin_save(self) -> None:
+        self._count_time()
+        self._checkpoints.begin(self.progress)
+        self._saved_s = self._job.elapsed_s()
+
+    def _save(self) -> None:
+        with azsup.phase("save", deadline_s=_DISK_DEADLINE_S):
+            self._begin_save()
+            self._checkpoints.wait()
+        self._job.result(*self._summary())
+
+    @contextlib.contextmanager
+    def _phase(self, name: str, total: int, unit: str) -> Iterator[azsup.Phase]:
+        """A phase whose time goes into the summary."""
+        self._count_time()
+        self._activity = name
+        with azsup.phase(name, total=total, unit=unit, deadline_s=_STEP_DEADLINE_S) as phase:
+            yield phase
+        self._count_time()
+        self._activity = None
+
+    def _count_time(self) -> None:
+        now_s, seconds = self._job.elapsed_s(), self.progress.seconds
+        if self._activity is not None:
+            seconds[self._activity] = seconds.get(self._activity, 0.0) + now_s - self._counted_s
+        self._counted_s = now_s
+
+    def _summary(self) -> list[str]:
+        progress, best = self.progress, self.progress.best
+        lines = [f"best: {best['text']}, at step {best['step']:,}"] if best else []
+        return lines + self._task.summary() + performance(progress, self._compute)
