@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.driver import Azsup
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -33,3 +35,12 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs ../shared/data")
     return folder
+
+
+@pytest.fixture
+def azsup(tmp_path, monkeypatch):
+    """The real command: see `tests.driver.Azsup`."""
+    driver = Azsup(tmp_path)
+    monkeypatch.setenv("AZSUP_HOME", str(driver.home))
+    yield driver
+    driver.close()

@@ -41,6 +41,7 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
     if isinstance(kind, type) and issubclass(kind, enum.Enum):
         return kind
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        fields = {field.name: _decoder(field.type) for field in dataclasses.fields(kind)}
+        declared: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(kind)}
+        fields = {name: _decoder(each) for name, each in declared.items()}
         return lambda values: kind(**{k: fields[k](v) for k, v in values.items() if k in fields})
     return _same

@@ -17,6 +17,7 @@ class Setting:
 class Policy:
     timeout_s: float | None = None
     stall_timeout_s: float | None = None
+    least_stall_s: float = 60.0  # The floor of the limit that is learned without a stall timeout.
     grace_s: float = 30.0
     stop_signal: str = "TERM"
     retries: int | None = None  # None: 3 once there is a checkpoint to go back to, else 0.
@@ -31,6 +32,7 @@ class Display:
     main_metric: str | None = None
     plots: list[list[str]] = field(default_factory=list)
     live: list[str] = field(default_factory=list)
+    length: str | None = None
     cycle: str | None = None
     cycle_values: list[Any] = field(default_factory=list)
 

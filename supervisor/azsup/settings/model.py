@@ -22,7 +22,8 @@ def setting(default: Any, description: str, *marks: Mark, **limits: Any) -> Any:
     - `live`: `azsup set` may change it while the run goes.
     - `shape`: checkpoints depend on it, so `resume` and `--from` refuse to change it.
     - `path`: a file name, made absolute at launch.
-    - `lowerable`: a smaller value saves memory and does not change what is learned.
+    - `lowerable`: a whole number that may be halved to save memory, as that does not change what
+      is learned.
     """
     extra: dict[str, Any] = {"marks": list(marks)}
     return Field(default, description=description, json_schema_extra=extra, **limits)
@@ -35,6 +36,14 @@ class Adjustment:
     key: str
     value: Any
     reason: str
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The most that a run is expected to hold at once, over all its processes."""
+
+    host_bytes: int
+    gpu_bytes: int = 0
 
 
 class Settings(BaseModel):
@@ -71,6 +80,14 @@ class Settings(BaseModel):
     def fit(self, hardware: Hardware) -> Iterator[Adjustment]:
         """A trainer's own adjustments, made after `device` is settled and `workers` capped."""
         return iter(())
+
+    def estimate_memory(self) -> Memory | None:
+        """Compared before launch with what is free. None if it cannot be told."""
+        return None
+
+    def speed_choices(self, hardware: Hardware) -> dict[str, list[Any]]:
+        """For `azsup tune`: values worth trying of the settings that change speed alone."""
+        return {}
 
     def check_inputs(self) -> None:
         """Raise `UserError` before anything starts if a file or name given is unusable."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from azsup.errors import UserError, did_you_mean
 from azsup.settings.model import Settings
@@ -12,6 +12,7 @@ from azsup.settings.model import Settings
 DEFAULT_TRAINER = "alphazero"
 _GROUP = "azsup.trainers"
 
+Remedy = Literal["workers", "threads", "batch", "sync_interval", "checkpoint_interval", "memory"]
 ConfigReader = Callable[[dict[str, Any], Path], tuple[dict[str, Any], list[str]]]
 
 
@@ -27,8 +28,16 @@ class Trainer:
     main_metric: str | None = None
     plots: tuple[tuple[str, ...], ...] = ()
     """What the dashboard shows first: one tuple of metric names a plot."""
+    length: str | None = None
+    """The setting that says how long a run is, which `resume --set` raises to extend it."""
     cycle: str | None = None
     """A live `Literal` setting that the dashboard's `a` key steps through."""
+    throughput: str | None = None
+    """The metric that `azsup tune` maximises: work per second, logged every few seconds."""
+    remedies: tuple[tuple[Remedy, str], ...] = ()
+    """The settings that `azsup why` may advise changing, by their role."""
+    distributed: bool = False
+    """Whether a run with several GPUs or nodes is started through `torchrun`, a rank for each."""
     commands: str | None = None
     """`module:app`, a Typer app that becomes `azsup NAME ...`."""
     exports: tuple[str, ...] = ("*",)

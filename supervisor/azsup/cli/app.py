@@ -1,0 +1,77 @@
+"""The verbs, and the trainers' own commands, as one Typer app."""
+
+import importlib
+import pkgutil
+from typing import Annotated
+
+import typer
+
+from azsup import __version__
+from azsup.errors import UserError
+
+VERBS = {
+    "Start": ("run", "resume", "profiles"),
+    "Watch": ("tui", "status", "logs", "metrics", "wait"),
+    "Steer": ("pause", "stop", "set", "checkpoint"),
+    "Keep": ("export", "rm"),
+}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"azsup {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Launch a trainer, watch it, and stop it safely. Begin with: azsup run"""
+
+
+def build_app(first_word: str | None = None) -> typer.Typer:
+    """Given a verb, only that verb is loaded."""
+    app = typer.Typer(
+        name="azsup",
+        callback=_root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    is_verb = any(first_word in verbs for verbs in VERBS.values())
+    for panel, verbs in VERBS.items():
+        for verb in verbs:
+            if verb == first_word or not is_verb:
+                module = importlib.import_module(f"azsup.cli.verbs.{verb}")
+                epilog = f"Example: {module.EXAMPLE}"
+                app.command(verb, rich_help_panel=panel, epilog=epilog)(module.command)
+    if not is_verb and first_word != "--version":
+        _add_trainer_commands(app, first_word)
+    return app
+
+
+def _add_trainer_commands(app: typer.Typer, first_word: str | None) -> None:
+    from azsup.settings.registry import load_trainer, trainer_names
+
+    names = trainer_names()
+    for name in [first_word] if first_word in names else names:
+        try:
+            trainer = load_trainer(name)
+        except UserError:
+            if name == first_word:
+                raise
+            continue  # One broken plug-in must not take the help down with it.
+        if trainer.commands:
+            commands = pkgutil.resolve_name(trainer.commands)
+            app.add_typer(commands, name=name, help=trainer.summary, rich_help_panel="Trainers")
+
+
+def dispatch(words: list[str]) -> None:
+    command = None
+    if words[:1] == ["run"] and "--" in words:  # The parser would forget where the dashes stood.
+        at = words.index("--")
+        words, command = words[:at], words[at + 1 :]
+    build_app(words[0] if words else None)(words, prog_name="azsup", obj=command)

@@ -1,0 +1,184 @@
+"""Following a live run: its output, the keeper's news, and its progress."""
+
+import contextlib
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from types import FrameType
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from azsup.cli.display import console, hint, say, state_text, text
+from azsup.cli.summary import gpu_text, metric_text, print_summary, progress_text
+from azsup.hardware import processes
+from azsup.launch import requests
+from azsup.launch.keepers import current_status
+from azsup.runs import files
+from azsup.runs.folder import RunFolder
+from azsup.runs.output import OutputReader, output_end
+from azsup.runs.snapshot import State
+from azsup.runs.status import RunStatus
+from azsup.runs.text import inert
+from azsup.units import format_duration, format_number
+
+_POLL_S = 0.1
+_DRAW_INTERVAL_S = 0.25
+_PLAIN_INTERVAL_S = 15.0
+_MOST_BACKLOG_BYTES = 8 << 20
+
+
+class StopOnSignal:
+    """Ctrl-C or SIGTERM stops the run; a second Ctrl-C skips the grace. A hang-up does neither."""
+
+    def __init__(self, already_asked: bool = False) -> None:
+        self.asked = already_asked
+        self._folder: RunFolder | None = None
+        self._hurry = False
+        signal.signal(signal.SIGINT, self._handle)
+        signal.signal(signal.SIGTERM, self._handle)
+
+    def attach(self, folder: RunFolder) -> None:
+        """Set up before the run exists, so that no signal can slip between its start and this."""
+        self._folder = folder
+        if self.asked:
+            requests.stop(folder, self._hurry)
+
+    def _handle(self, number: int, _frame: FrameType | None) -> None:
+        self._hurry |= self.asked and number == signal.SIGINT
+        self.asked = True
+        if self._folder:  # Right here, since the main loop may be blocked on a full pipe.
+            requests.stop(self._folder, self._hurry)
+
+
+class Follower:
+    def __init__(self, folder: RunFolder, from_start: bool, with_output: bool = True) -> None:
+        self._folder, self._with_output = folder, with_output
+        self._output = OutputReader(folder, 0 if from_start else output_end(folder))
+        self._journal_offset = 0 if from_start else files.size(folder.journal_file)
+        self._shown_at = time.monotonic()
+        self._shown_state = State.STARTING
+        self._interactive = False
+
+    def follow(self, stopper: StopOnSignal | None = None) -> int:
+        """Until the run ends. Prints its summary, and returns its exit status."""
+        self._interactive = stopper is not None and sys.stdin is not None and sys.stdin.isatty()
+        try:
+            with self._live() as live:
+                while not (status := current_status(self._folder)).state.ended:
+                    busy = self._print_news()
+                    self._show_progress(status, live)
+                    time.sleep(0 if busy else _POLL_S)
+                while self._print_news():
+                    pass
+            self._print_output(self._output.lines.finish() if self._with_output else [])
+            print_summary(status)
+        except (OSError, SystemExit):  # rich exits on a broken pipe.
+            if not (stopper and stopper.asked):
+                raise  # Nobody is reading any more; the run goes on.
+            # The same Ctrl-C ended the tee that we were writing to.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = requests.wait_for(self._folder, lambda status: False)
+        await_keeper_exit(status)
+        return status.exit_status
+
+    @contextlib.contextmanager
+    def _live(self) -> Iterator[Live | None]:
+        if not console.is_terminal or console.is_dumb_terminal:
+            yield None
+            return
+        with Live(
+            console=console, auto_refresh=False, transient=True, redirect_stdout=False
+        ) as live:
+            yield live
+
+    def _print_news(self) -> bool:
+        entries, self._journal_offset = files.read_from(
+            self._folder.journal_file, self._journal_offset
+        )
+        lines = self._read_output() if self._with_output else None
+        self._print_output(lines or [])
+        for entry in entries:
+            event, state = entry.get("event"), entry.get("state")
+            if event in ("retry", "signal", "keeper", "warning", "setting") or state == "stopping":
+                hurry = state == "stopping" and self._interactive
+                again = " (Ctrl-C skips the wait)" if hurry and "waiting" in entry["text"] else ""
+                say(f"azsup: {entry['text']}{again}", "yellow")
+        return lines is not None
+
+    def _read_output(self) -> list[str] | None:
+        end = output_end(self._folder)
+        if end - self._output.offset > _MOST_BACKLOG_BYTES:
+            return self._output.skip_to(end - (1 << 16), "not shown")
+        return self._output.read()
+
+    def _print_output(self, lines: list[str]) -> None:
+        if lines and console.is_terminal:
+            console.print(Text.from_ansi("\n".join(inert(line, colours=True) for line in lines)))
+        elif lines:
+            print("\n".join(map(inert, lines)), flush=True)
+
+    def _show_progress(self, status: RunStatus, live: Live | None) -> None:
+        since_s, changed = time.monotonic() - self._shown_at, status.state != self._shown_state
+        if live and since_s >= _DRAW_INTERVAL_S:
+            live.update(_bars(status, self._output.lines.unfinished), refresh=True)
+        elif live or not self._with_output:
+            return
+        elif changed and State.PAUSED in (status.state, self._shown_state):
+            say(f"azsup: {status.state}")
+        elif since_s >= _PLAIN_INTERVAL_S and status.fraction and status.state is State.RUNNING:
+            phase = f", in {status.snapshot.phase.name}" if status.snapshot.phase else ""
+            say(f"azsup: {progress_text(status)}, ETA {format_duration(status.eta_s)}{phase}")
+        else:
+            return
+        self._shown_at, self._shown_state = time.monotonic(), status.state
+
+
+def _count(done: float, total: float | None, unit: str) -> str:
+    if not total:
+        return ""
+    return f"{format_number(int(done))}/{format_number(int(total))} {unit}".rstrip()
+
+
+def _bars(status: RunStatus, unfinished_line: str) -> RenderableType:
+    snapshot, grid = status.snapshot, Table.grid(padding=(0, 1))
+    grid.add_column(width=12, no_wrap=True)
+    grid.add_column(width=max(8, min(30, console.width - 62)))
+    grid.add_column(no_wrap=True, overflow="ellipsis", max_width=max(10, console.width - 34))
+
+    def bar(fraction: float | None) -> RenderableType:
+        return "" if fraction is None else ProgressBar(1.0, fraction, complete_style="cyan")
+
+    if phase := snapshot.phase:
+        share = phase.done / phase.total if phase.total else None
+        grid.add_row(
+            text(phase.name), bar(share), text(_count(phase.done, phase.total, phase.unit))
+        )
+    facts = [format_duration(status.elapsed_s)]
+    if status.fraction is not None:
+        facts = [progress_text(status), *facts, f"ETA {format_duration(status.eta_s)}"]
+    facts += [metric_text(status)] if status.main_metric else []
+    facts += [f"GPU {gpu_text(status)}"] if snapshot.usage.gpus else []
+    grid.add_row(state_text(status.state), bar(status.fraction), text("  ".join(facts)))
+    if not unfinished_line:
+        return grid
+    drawing = Text.from_ansi(
+        inert(unfinished_line, colours=True), no_wrap=True, overflow="ellipsis"
+    )
+    return Group(drawing, grid)
+
+
+def await_keeper_exit(status: RunStatus) -> None:
+    """So that nothing of the run is left when the command returns, bar a slow `--notify`."""
+    give_up_at = time.monotonic() + 2.0
+    while processes.find(status.snapshot.keeper) and time.monotonic() < give_up_at:
+        time.sleep(0.01)
+
+
+def say_detached(name: str) -> None:
+    say(f"  watch: {hint('tui', name)}   log: {hint('logs -f', name)}   end: {hint('stop', name)}")

@@ -1,0 +1,66 @@
+"""Arguments and options that several verbs take."""
+
+import signal
+from typing import Annotated
+
+import typer
+
+from azsup.errors import UserError
+from azsup.units import parse_duration
+
+
+def _run_names(incomplete: str) -> list[str]:
+    from azsup.runs.catalog import all_runs
+
+    return [run.name for run in all_runs() if run.name.startswith(incomplete)]
+
+
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's name.", autocompletion=_run_names)]
+Runs = Annotated[list[str], typer.Argument(metavar="RUN...", autocompletion=_run_names)]
+RunOrNewest = Annotated[
+    str | None,
+    typer.Argument(metavar="[RUN]", help="By default, the newest run.", autocompletion=_run_names),
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
+]
+Timeout = Annotated[
+    str | None,
+    typer.Option(metavar="D", help="Stop after this much unpaused time, over all attempts: 1h30m."),
+]
+StallTimeout = Annotated[
+    str | None,
+    typer.Option(
+        metavar="D",
+        help="End an attempt that is silent this long (3 times that before its first output).",
+    ),
+]
+Retries = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        min=0,
+        help="Restarts in a row with no new checkpoint: 3, or 0 until a command reports one.",
+    ),
+]
+
+
+def seconds(option: str, text: str | None, zero_ok: bool = False) -> float | None:
+    if text is None:
+        return None
+    try:
+        value = parse_duration(text)
+    except ValueError as error:
+        raise UserError(f"{option}: {error}") from None
+    if value == 0 and not zero_ok:
+        raise UserError(f"{option} must be more than 0. Leave it out for no limit")
+    return value
+
+
+def signal_name(text: str) -> str:
+    word = text.strip().upper().removeprefix("SIG")
+    for each in signal.Signals:
+        if word in (each.name[3:], str(each.value)) and each.name not in ("SIGSTOP", "SIGCONT"):
+            return each.name[3:]
+    raise UserError(f'--stop-signal: "{text}" cannot stop a run. Use TERM, INT, HUP or USR1')

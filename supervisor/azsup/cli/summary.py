@@ -1,0 +1,106 @@
+"""A run in a few lines: how `run` and `wait` end, and what `status RUN` shows."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from azsup.cli.display import Cell, console, hint, print_table, state_text, text
+from azsup.runs.snapshot import State
+from azsup.runs.status import RunStatus
+from azsup.units import UNKNOWN, format_bytes, format_duration, format_number
+
+_MOST_METRICS = 8
+_MOST_PHASES = 10
+
+
+def progress_text(status: RunStatus) -> str:
+    fraction = status.fraction
+    return UNKNOWN if fraction is None else f"{int(fraction * 100)}%"
+
+
+def metric_text(status: RunStatus) -> str:
+    main = status.main_metric
+    return f"{main[0]} {format_number(main[1])}" if main else UNKNOWN
+
+
+def gpu_text(status: RunStatus) -> str:
+    usage = status.snapshot.usage
+    if not usage.gpus:
+        return UNKNOWN
+    load = UNKNOWN if usage.gpu_util_percent is None else f"{usage.gpu_util_percent:.0f}%"
+    return f"{load} {format_bytes(usage.gpu_bytes)}"
+
+
+def print_summary(status: RunStatus) -> None:
+    attempt = status.snapshot.attempt
+    attempts = f", attempt {attempt.number}" if attempt and attempt.number > 1 else ""
+    after = " after " if status.state.ended else " for "
+    elapsed = f"{after}{format_duration(status.elapsed_s)}{attempts}"
+    console.print(Text.assemble(text(status.name, "bold"), " ", state_text(status.state), elapsed))
+    rows: list[list[Cell]] = []
+    for label, lines in (*_trouble(status), *_work(status), *_next_steps(status)):
+        rows += [[Text("" if at else label, "dim"), line] for at, line in enumerate(lines)]
+    print_table(rows, indent=2)
+
+
+Section = tuple[str, list[Cell]]
+
+
+def _trouble(status: RunStatus) -> Iterator[Section]:
+    snapshot = status.snapshot
+    if cause := snapshot.cause:
+        yield "cause", [text(f"{cause.kind}: {cause.message}", "red")]
+        yield (
+            "shown by",
+            [text(line, "dim") for line in cause.evidence if cause.message not in line],
+        )
+        yield "what to do", [cause.fix] if cause.fix else []
+    elif snapshot.last_failure and not status.state.ended:
+        yield "retried for", [f"{snapshot.last_failure.kind}: {snapshot.last_failure.message}"]
+    yield "warning", [text(warning, "yellow") for warning in snapshot.warnings.values()]
+    yield "pending", list(status.pending)
+
+
+def _work(status: RunStatus) -> Iterator[Section]:
+    snapshot = status.snapshot
+    if not status.state.ended:
+        phase = f", in {snapshot.phase.name}" if snapshot.phase else ""
+        yield "progress", [f"{progress_text(status)}, ETA {format_duration(status.eta_s)}{phase}"]
+        yield "GPU", [gpu_text(status)] if snapshot.usage.gpus else []
+    yield "result", list(snapshot.result)
+    if snapshot.metrics and not (snapshot.result and status.state.ended):
+        main = status.main_metric
+        names = sorted(snapshot.metrics, key=lambda name: not main or name != main[0])
+        shown = [
+            f"{name} {format_number(snapshot.metrics[name])}" for name in names[:_MOST_METRICS]
+        ]
+        step = [] if snapshot.step is None else [f"step {format_number(snapshot.step)}"]
+        yield "metrics", [", ".join(step + shown)]
+    phases = sorted(snapshot.phase_seconds.items(), key=lambda item: -item[1])[:_MOST_PHASES]
+    total_s = sum(snapshot.phase_seconds.values()) or 1.0
+    width = max((len(name) for name, _ in phases), default=0)
+    yield "time", [f"{n:{width}} {format_duration(s):>7} {s / total_s:4.0%}" for n, s in phases]
+    yield "checkpoint", [status.checkpoint] if status.checkpoint else []
+    if (best := status.best_checkpoint) and best != status.checkpoint:
+        yield "best", [best]
+    yield "folder", [f"{status.folder.path} ({format_bytes(snapshot.size_bytes)})"]
+
+
+def _next_steps(status: RunStatus) -> Iterator[Section]:
+    if status.state is State.FAILED:
+        yield "log", [hint("logs", status.name)]
+    resume = hint("resume", status.name)
+    if status.state is State.FINISHED and status.spec.trainer:
+        settings = status.settings
+        budget_s = settings["time_budget"].value
+        if budget_s and status.elapsed_s >= 0.9 * budget_s:
+            longer = format_duration(2 * max(budget_s, status.elapsed_s))
+            yield "to go on", [f"{resume} --set time_budget={longer}"]
+        elif (key := status.spec.display.length) and settings[key].value:
+            yield "to go on", [f"{resume} --set {key}={2 * settings[key].value}"]
+        else:
+            yield "to go on", [f"{resume} --set KEY=VALUE"]
+    elif status.state is not State.FINISHED and (
+        status.state.ended or status.state is State.PAUSED
+    ):
+        yield "to go on", [resume]

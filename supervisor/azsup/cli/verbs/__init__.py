@@ -1,0 +1,1 @@
+"""One module a verb, each with a `command` function and an `EXAMPLE` for its help."""

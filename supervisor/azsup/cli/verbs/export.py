@@ -1,0 +1,41 @@
+import json
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from azsup.cli import options
+from azsup.errors import UserError
+
+EXAMPLE = "azsup export my-run --out model"
+
+
+def command(
+    run: options.Run,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+) -> None:
+    """Copy out a run's best weights, its settings and any vocabulary."""
+    from azsup.cli.display import say
+    from azsup.launch.keepers import current_status
+    from azsup.launch.starting import copy_into
+    from azsup.launch.trainers import exported_files
+    from azsup.runs.catalog import find_run
+
+    status = current_status(find_run(run))
+    paths = exported_files(status)
+    existed = out.exists()
+    if existed and (not out.is_dir() or any(out.iterdir())):
+        raise UserError(f"{out} already exists and is not an empty folder. Choose another --out")
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        copy_into(out, paths)
+        if not (out / "settings.json").exists():
+            settings = {key: each.value for key, each in status.spec.settings.items()}
+            text = json.dumps(settings | status.snapshot.applied, indent=1)
+            (out / "settings.json").write_text(text + "\n")
+    except OSError:
+        if not existed:
+            shutil.rmtree(out, ignore_errors=True)  # Half an export would pass for a whole one.
+        raise
+    say(f"exported {', '.join(sorted(path.name for path in out.iterdir()))} to {out}")

@@ -1,0 +1,48 @@
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from azsup.cli import options
+
+EXAMPLE = "azsup logs my-run -f"
+
+
+def command(
+    run: options.RunOrNewest = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the run ends.")] = False,
+    journal: Annotated[
+        bool, typer.Option("--journal", help="What azsup saw and did, in place of the output.")
+    ] = False,
+) -> None:
+    """Print a run's output. A progress bar takes one line, and only colours reach the terminal."""
+    from azsup.launch.keepers import current_status
+    from azsup.runs import files
+    from azsup.runs.catalog import find_run
+    from azsup.runs.output import OutputReader, output_end
+    from azsup.runs.text import inert
+
+    folder = find_run(run)
+    colours, reader, journal_offset = sys.stdout.isatty(), OutputReader(folder), 0
+
+    def write(lines: list[str]) -> None:
+        text = "".join(f"{inert(line, colours)}\n" for line in lines)
+        print(text, end="\x1b[0m" if colours and "\x1b" in text else "", flush=True)
+
+    while True:
+        last_round = current_status(folder).state.ended or not follow
+        if journal:
+            entries, journal_offset = files.read_from(folder.journal_file, journal_offset, 1 << 26)
+            for entry in entries:
+                when = time.strftime("%F %T", time.localtime(entry["time"]))
+                evidence = (entry.get("cause") or entry).get("evidence", [])
+                write([f"{when}  {entry['text']}", *(f"{'':23}{line}" for line in evidence)])
+        else:
+            end = output_end(folder)
+            while reader.offset < end and (lines := reader.read()) is not None:
+                write(lines)
+        if last_round:
+            write(reader.lines.finish())
+            return
+        time.sleep(0.2)

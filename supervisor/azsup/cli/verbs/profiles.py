@@ -1,0 +1,66 @@
+from typing import Annotated
+
+import typer
+
+from azsup.errors import UserError
+
+EXAMPLE = "azsup profiles rtx3060"
+
+
+def command(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Or a file.")] = None,
+) -> None:
+    """List the profiles and which fit this machine, or show one's settings."""
+    if name is None:
+        _list()
+    else:
+        _show(name)
+
+
+def _list() -> None:
+    from azsup.cli.display import print_table, say, warn
+    from azsup.hardware.machine import read_hardware
+    from azsup.settings.profiles import load_profile, pick_profile, profile_files, user_profiles_dir
+
+    hardware, profiles = read_hardware(), []
+    for path in profile_files():
+        try:
+            profiles.append(load_profile(str(path)))
+        except UserError as error:
+            warn(str(error))
+    profiles.sort(key=lambda profile: (profile.gpu_memory_gb or 0, profile.name))
+    fits = {True: "yes", False: "no", None: "unknown"}
+    rows = [[each.name, fits[each.fits(hardware)], each.description] for each in profiles]
+    print_table(rows, ["PROFILE", "FITS HERE", "FOR"])
+    say("")
+    say("auto picks {}: {}".format(*pick_profile(hardware)))
+    say(f"your own go in {user_profiles_dir()}", "dim")
+
+
+def _show(name: str) -> None:
+    from azsup.cli.display import print_table, say, setting_text
+    from azsup.hardware.machine import read_hardware
+    from azsup.settings.layers import Layer, profile_layers
+    from azsup.settings.profiles import load_profile, pick_profile
+    from azsup.settings.registry import load_trainer, trainer_names
+    from azsup.settings.values import clean, validate
+
+    hardware = read_hardware()
+    name = pick_profile(hardware)[0] if name.lower() == "auto" else name
+    profile = load_profile(name)
+    sections = {}
+    for trainer in map(load_trainer, trainer_names()):
+        values: dict[str, object] = {}
+        layers: dict[str, Layer] = {}
+        for layer in profile_layers(trainer, name, hardware):
+            cleaned = clean(trainer.settings, layer.values, layer.origin, layer.base)
+            values |= cleaned
+            layers |= dict.fromkeys(cleaned, layer)
+        validate(trainer.settings, values, {key: layer.origin for key, layer in layers.items()})
+        sections[trainer.name] = [[k, setting_text(v), layers[k].source] for k, v in values.items()]
+    say(f"{profile.name}: {profile.description}" if profile.description else profile.name, "bold")
+    say(profile.path, "dim")
+    for title, rows in sections.items():
+        say("")
+        say(title + ("" if rows else ": its defaults"), "bold")
+        print_table(rows, indent=2)

@@ -1,0 +1,23 @@
+from azsup.cli import options
+from azsup.errors import UserError
+
+EXAMPLE = "azsup rm old-run older-run"
+
+
+def command(runs: options.Runs) -> None:
+    """Delete ended runs, with their checkpoints. A live run is refused."""
+    from azsup.cli.display import say
+    from azsup.launch.starting import remove_run
+    from azsup.runs.catalog import find_run
+
+    refusals = []
+    # Every name is looked up first, so that a typing slip removes nothing.
+    for folder in [find_run(name) for name in dict.fromkeys(runs)]:
+        try:
+            remove_run(folder)
+        except UserError as error:
+            refusals.append(str(error))
+        else:
+            say(f"removed {folder.name}")
+    if refusals:
+        raise UserError("\n".join(refusals))

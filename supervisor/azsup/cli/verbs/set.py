@@ -1,0 +1,28 @@
+from typing import Annotated
+
+import typer
+
+from azsup.cli import options
+
+EXAMPLE = "azsup set my-run arena_mode=cpu"
+
+
+def command(
+    run: options.Run, assignments: Annotated[list[str], typer.Argument(metavar="KEY=VALUE...")]
+) -> None:
+    """Change settings while a run goes."""
+    from azsup.cli.display import say, setting_text
+    from azsup.launch import requests
+    from azsup.runs.catalog import find_run
+    from azsup.runs.snapshot import State
+
+    folder = find_run(run)
+    values = requests.change_settings(folder, assignments)
+    status = requests.wait_for(
+        folder, lambda now: not now.pending or now.state is State.PAUSED, patience_s=3
+    )
+    applied = status.snapshot.applied
+    reader = "the trainer's next safe point" if status.spec.trainer else "azsup.live_settings()"
+    for key, value in values.items():
+        done = key in applied and applied[key] == value
+        say(f"{key}={setting_text(value)}: {'in force' if done else f'pending until {reader}'}")

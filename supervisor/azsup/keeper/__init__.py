@@ -1,0 +1,1 @@
+"""The keeper: one detached process a run, which starts, watches and ends its attempts."""

@@ -1,0 +1,126 @@
+"""From how an attempt ended to its cause. Pure."""
+
+import re
+import signal
+from dataclasses import dataclass, replace
+
+from azsup.keeper.causes import DISK_FULL, HOST_OOM, KNOWN, NON_FINITE
+from azsup.runs.snapshot import Cause
+
+_PREFIX = re.compile(r"^(\[(rank|default)\d+\]: ?)+")
+_TRACEBACK = "Traceback (most recent call last):"
+_CHAINED = ("During handling of the above", "The above exception was the direct", "Original Trace")
+_EXCEPTION = re.compile(r"[A-Za-z_][\w.]*(Error|Exception|Interrupt|Quit|Exit)\b")
+_LAUNCHERS = re.compile(r"ChildFailedError|CalledProcessError|ProcessExitedException")
+_KILLED = re.compile(r"killed by signal: Killed|exitcode *: -9|SIGKILL|exit status -9|\bKilled\b")
+_LAST_WORDS = 6
+_EVIDENCE_LINES = 8
+
+
+@dataclass(frozen=True)
+class Death:
+    status: int  # Negative for a signal.
+    lines: list[str]  # The end of the attempt's output.
+    reported: Cause | None = None
+    oom_killed: bool = False  # The kernel killed something here for memory during the attempt.
+    disk_full: bool = False
+    non_finite: str | None = None
+
+
+def diagnose(death: Death) -> Cause | None:
+    """None if it succeeded: what a run printed on the way is never held against it."""
+    if death.status == 0:
+        return None
+    lines = [line for raw in death.lines if (line := _PREFIX.sub("", raw)).strip()]
+    if death.reported:
+        known_fix = next(
+            (k.fix for k in KNOWN if k.kind == death.reported.kind != "exception"), None
+        )
+        return replace(death.reported, fix=death.reported.fix or known_fix, evidence=lines[-1:])
+    # A shell reports its child's signal as 128 + N.
+    number = -death.status if death.status < 0 else death.status - 128
+    # Killed from outside, a process has no last words: what it printed came before.
+    silent = number in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+    final = [] if silent else _final_report(lines)
+    if death.oom_killed and (number == signal.SIGKILL or any(map(_KILLED.search, final))):
+        return HOST_OOM.cause([*final[-2:], "the kernel's count of out-of-memory kills went up"])
+    for known in KNOWN:
+        for index in reversed(range(len(final))):
+            # Indented lines of a traceback are source code, which may mention anything.
+            if not final[index].startswith("    ") and known.matches(final[index]):
+                return known.cause(_evidence(final[: index + 1]), final[index])
+    evidence = _evidence(final or lines)
+    if death.disk_full and not silent:  # Its last words could not be written either.
+        return DISK_FULL.cause(evidence)
+    if death.non_finite and not silent:
+        return NON_FINITE.cause(evidence, death.non_finite)
+    if number in signal.valid_signals() and (death.status < 0 or number < 32):
+        return _signal_cause(number, evidence)
+    if (raised := _exception_line(final)) is not None:
+        fix = "The traceback is in the log. Mend it, then resume"
+        return Cause("exception", final[raised][:300], fix, _evidence(final[: raised + 1]), True)
+    fix = "See the end of the log"
+    retryable = death.status not in (2, 126, 127)  # Bad usage, or nothing to run.
+    return Cause("exit", f"it exited with status {death.status}", fix, evidence, retryable)
+
+
+def _final_report(lines: list[str]) -> list[str]:
+    """The lines that tell of the death: the last traceback if the output ends with it."""
+    starts = [index for index, line in enumerate(lines) if line.endswith(_TRACEBACK)]
+    if not starts:
+        return _last_words(lines)
+    start = starts.pop()
+    raised = next((i for i in range(start + 1, len(lines)) if lines[i][0] != " "), len(lines) - 1)
+    if _LAUNCHERS.search(lines[raised]):
+        # torchrun and the like only pass on a failure that their child has printed above.
+        above = [line for line in lines[:start] if "torch/distributed/" not in line]
+        return _final_report(above) + lines[raised:]
+    if _carried_on(lines[raised + 1 :]):
+        return _last_words(lines[raised + 1 :])
+    while starts and any(line.startswith(_CHAINED) for line in lines[start - 1 : start + 1]):
+        start = starts.pop()
+    return lines[start:]
+
+
+_PROGRESS = re.compile(
+    r"(?i)\b(step|iter\w*|epoch|loss)\W{1,3}\d|recover|continu|retrying|skipping"
+)
+
+
+def _carried_on(after: list[str]) -> bool:
+    # One progress bar may be redrawn as the interpreter exits.
+    return len(after) > 60 or any(_PROGRESS.search(line) for line in after if "%|" not in line)
+
+
+def _last_words(lines: list[str]) -> list[str]:
+    """The last few lines, back to the last sign that training was still going on."""
+    words = lines[-_LAST_WORDS:]
+    aborted = [i for i, line in enumerate(lines[-80:]) if line.startswith("terminate called")]
+    if aborted:  # A C++ exception: its message stands above a long list of frames.
+        return lines[-80:][aborted[-1] :]
+    for index in reversed(range(len(words) - 1)):
+        if _PROGRESS.search(words[index]):
+            return words[index + 1 :]
+    return words
+
+
+def _exception_line(final: list[str]) -> int | None:
+    in_traceback = [i for i in range(1, len(final)) if final[i - 1].startswith("  ")]
+    raised = [
+        i for i in in_traceback if final[i][0] != " " and any(_TRACEBACK in s for s in final[:i])
+    ]
+    named = [i for i in raised if _EXCEPTION.match(final[i]) and not _LAUNCHERS.search(final[i])]
+    return named[-1] if named else raised[0] if raised else None
+
+
+def _evidence(lines: list[str]) -> list[str]:
+    return [line[:400] for line in lines[-_EVIDENCE_LINES:]]
+
+
+def _signal_cause(number: int, evidence: list[str]) -> Cause:
+    name = signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"
+    if number in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE):
+        fix = "Native code crashed. PYTHONFAULTHANDLER=1 shows the Python line that called it"
+    else:
+        fix = "Something outside azsup sent it: another user, a scheduler or a memory watchdog"
+    return Cause("signal", f"it was killed by {name}", fix, evidence, retryable=True)

@@ -1,0 +1,99 @@
+"""Runs at the start of each Python process of a run, through `PYTHONPATH`.
+
+It lets the keeper ask for stacks, makes `import azsup` work in any environment, and reports the
+TensorBoard files that the process writes. Then it runs the `sitecustomize` that it hides, if any.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False  # Importing typing would slow every start.
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(_HERE)))
+
+
+def _dump_stacks_on_request(run_dir: str) -> None:
+    import faulthandler
+    import signal
+
+    number = os.environ["AZSUP_ATTEMPT"].partition("-")[0]
+    path = os.path.join(run_dir, "output", f"stacks-{number}.txt")
+    file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    # SIGURG is ignored by default, so it cannot hurt a process that has lost this handler.
+    faulthandler.register(signal.SIGURG, file, all_threads=True)
+
+
+class _ClientFinder:
+    """Asked last, so an installed azsup wins."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name != "azsup":
+            return None
+        from importlib.machinery import PathFinder
+
+        return PathFinder.find_spec(name, [_PACKAGE_PARENT])
+
+
+class _TensorBoardWatch:
+    """Finds nothing itself. Only a process that imports TensorBoard pays for the audit hook.
+
+    Its writers close the file after each record, so the keeper cannot see it among the open ones.
+    """
+
+    def __init__(self) -> None:
+        self.hooked = False
+        self.seen: set[str] = set()
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in ("tensorboard", "tensorboardX") and not self.hooked:
+            self.hooked = True
+            sys.addaudithook(self.audit)
+
+    def audit(self, event: str, arguments: tuple[object, ...]) -> None:
+        if event != "open":
+            return
+        try:
+            file, _, flags = arguments
+            if isinstance(file, (str, bytes)) and isinstance(flags, int) and flags & os.O_CREAT:
+                path = os.fsdecode(file)
+                if "tfevents" in os.path.basename(path) and path not in self.seen:
+                    self.seen.add(path)
+                    from azsup.client import link
+
+                    link.report("tensorboard", path=os.path.abspath(path))
+        except Exception:
+            pass  # An error in an audit hook would fail the script's own open().
+
+
+def _run_hidden_sitecustomize() -> None:
+    import importlib
+
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        importlib.import_module("sitecustomize")
+    except ImportError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", ours)
+
+
+def _main() -> None:
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
+    try:
+        sys.meta_path.insert(0, _TensorBoardWatch())
+        sys.meta_path.append(_ClientFinder)
+        _dump_stacks_on_request(os.environ["AZSUP_RUN_DIR"])
+    except Exception:
+        pass  # The script matters more than these.
+    _run_hidden_sitecustomize()
+
+
+if __name__ == "sitecustomize":
+    _main()

@@ -1,0 +1,43 @@
+"""What follows the end of an attempt. Pure: no clock, file or process."""
+
+from dataclasses import dataclass, replace
+
+from azsup.runs.snapshot import Cause, State
+
+DEFAULT_RETRIES = 3
+_LONGEST_BACKOFF_S = 60.0
+
+
+@dataclass(frozen=True)
+class Restart:
+    delay_s: float
+
+
+@dataclass(frozen=True)
+class End:
+    state: State
+    cause: Cause | None = None
+
+
+def allowed_retries(given: int | None, can_resume: bool) -> int:
+    """Without a checkpoint to go on from, starting again could overwrite the command's files."""
+    if given is not None:
+        return given
+    return DEFAULT_RETRIES if can_resume else 0
+
+
+def after_exit(cause: Cause | None, stopped: bool, failures: int, retries: int) -> Restart | End:
+    """`failures` counts this one, and those before it since the last new checkpoint."""
+    # A stop whose save found no room has lost work, and must not look like a clean one.
+    if stopped and not (cause and cause.kind == "disk_full"):
+        return End(State.STOPPED)
+    if cause is None:
+        return End(State.FINISHED)
+    if cause.kind == "lost":
+        return End(State.LOST, cause)
+    if stopped or not cause.retryable or retries == 0:
+        return End(State.FAILED, cause)
+    if failures > retries:
+        message = f"{cause.message} ({failures} attempts in a row, with no new checkpoint)"
+        return End(State.FAILED, replace(cause, message=message))
+    return Restart(min(2.0 ** min(failures - 1, 10), _LONGEST_BACKOFF_S))

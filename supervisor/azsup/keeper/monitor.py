@@ -1,0 +1,66 @@
+"""The keeper's slower duties: recording usage, and watching the disk."""
+
+import contextlib
+import time
+from collections.abc import Mapping, Sequence
+
+from azsup.hardware import processes
+from azsup.hardware.processes import Process
+from azsup.keeper.postmortem import disk_is_full
+from azsup.keeper.usage import Sampler, interval_s
+from azsup.runs import files
+from azsup.runs.folder import RunFolder
+from azsup.runs.snapshot import Attempt, RunUsage, Snapshot
+from azsup.runs.spec import Spec
+
+_MEASURE_INTERVAL_S = 20.0
+_MOST_REMEMBERED = 256
+
+
+class Monitor:
+    def __init__(
+        self, folder: RunFolder, spec: Spec, snapshot: Snapshot, environment: Mapping[str, str]
+    ) -> None:
+        self._folder, self._snapshot = folder, snapshot
+        self._sampler = Sampler(environment, spec.values().get("device"))
+        self._started_at = time.monotonic()
+        self._sample_at = self._started_at + 0.2  # Once there is a process to see.
+        self._measure_at = 0.0
+
+    def due(self) -> bool:
+        return time.monotonic() >= self._sample_at
+
+    def sample(self, attempt: Attempt, members: Sequence[Process]) -> None:
+        snapshot, folder, now = self._snapshot, self._folder, time.monotonic()
+        self._sample_at = now + interval_s(now - self._started_at)
+        if members:
+            attempt.processes = [process.identity for process in members[:_MOST_REMEMBERED]]
+        record, snapshot.usage = self._sampler.sample(members)
+        phase = snapshot.phase
+        record |= {
+            "attempt": attempt.number,
+            "state": snapshot.state,
+            "phase": phase and phase.name,
+        }
+        if not disk_is_full(folder):
+            snapshot.warnings.pop("disk_full", None)
+            with contextlib.suppress(OSError):
+                files.append(folder.usage_file, record)
+        elif "disk_full" not in snapshot.warnings:
+            text = "the disk is full: output and metrics are being dropped, and a save would fail"
+            snapshot.warnings["disk_full"] = text
+            folder.journal("warning", text)
+        if now >= self._measure_at:
+            self._measure_at = now + _MEASURE_INTERVAL_S
+            snapshot.size_bytes = folder.measure()
+
+    def rest(self) -> None:
+        """No attempt is running."""
+        self._snapshot.usage = RunUsage()
+        self._snapshot.size_bytes = self._folder.measure()
+
+    def holds_gpu(self, attempt: Attempt) -> bool:
+        """Whether the driver has yet to free the memory of one of an attempt's dead processes."""
+        known = [attempt.trainer, *attempt.processes]
+        dead = {each.pid for each in known if each and not processes.look(each.pid)}
+        return bool(dead & self._sampler.gpu_pids())

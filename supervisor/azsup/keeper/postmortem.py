@@ -1,0 +1,48 @@
+"""Gathering the facts about an attempt whose processes are all gone."""
+
+import os
+
+from azsup.hardware import cgroups
+from azsup.keeper.attempts import ShimRecord
+from azsup.keeper.causes import NOT_STARTED, SHIM_KILLED
+from azsup.keeper.diagnosis import Death, diagnose
+from azsup.runs.folder import RunFolder
+from azsup.runs.output import last_lines
+from azsup.runs.snapshot import Attempt, Cause, Snapshot
+
+_FULL_BYTES = 1 << 20
+
+
+def disk_is_full(folder: RunFolder) -> bool:
+    try:
+        disk = os.statvfs(folder.path)
+    except OSError:
+        return False
+    return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < _FULL_BYTES
+
+
+def find_cause(
+    folder: RunFolder, snapshot: Snapshot, attempt: Attempt, record: ShimRecord
+) -> Cause | None:
+    if attempt.ending and attempt.ending.cause:
+        return attempt.ending.cause
+    if record.not_started:
+        return NOT_STARTED.cause([], record.not_started)
+    if record.status is None:
+        return SHIM_KILLED.cause([])
+    broken = [
+        text
+        for key, text in snapshot.warnings.items()
+        if key.startswith("non_finite") and "loss" in key and "best" not in key
+    ]
+    return diagnose(
+        Death(
+            status=record.status,
+            lines=last_lines(folder, attempt.output_start),
+            reported=attempt.error,
+            oom_killed=attempt.oom_kills is not None
+            and (cgroups.oom_kills() or 0) > attempt.oom_kills,
+            disk_full=disk_is_full(folder),
+            non_finite=next(iter(broken), None),
+        )
+    )

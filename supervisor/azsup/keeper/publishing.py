@@ -1,0 +1,59 @@
+"""Writing the keeper's knowledge out: the snapshot for readers, and orders for the trainer."""
+
+import os
+import time
+from typing import Any
+
+from azsup.runs import files
+from azsup.runs.folder import RunFolder
+from azsup.runs.records import dumps
+from azsup.runs.snapshot import Snapshot
+from azsup.runs.wanted import Wanted
+
+HEARTBEAT_S = 10.0
+
+
+class Publisher:
+    """Writes only what has changed. A failed write is tried again later, and never raises."""
+
+    def __init__(self, folder: RunFolder, snapshot: Snapshot) -> None:
+        self._folder, self._snapshot = folder, snapshot
+        self._last_snapshot, self._last_orders = "", ""
+        self._written_at = 0.0
+
+    def snapshot(self) -> None:
+        snapshot = self._snapshot
+        fresh = time.monotonic() - self._written_at < HEARTBEAT_S
+        if fresh and dumps(snapshot) == self._last_snapshot:
+            return
+        try:
+            self._folder.write_snapshot(snapshot)
+        except OSError:
+            self._overwrite_snapshot()
+        self._last_snapshot, self._written_at = dumps(snapshot), time.monotonic()
+
+    def _overwrite_snapshot(self) -> None:
+        """With no room for a second copy, reuse the blocks that the file already has."""
+        try:
+            with self._folder.state_file.open("r+b", buffering=0) as file:
+                file.write(dumps(self._snapshot).encode().ljust(os.fstat(file.fileno()).st_size))
+        except OSError:
+            pass
+
+    def orders(self, wanted: Wanted) -> bool:
+        """Returns whether the trainer can read them."""
+        snapshot, attempt = self._snapshot, self._snapshot.live_attempt
+        orders: dict[str, Any] = {
+            "state": "stop" if attempt and attempt.ending else "pause" if wanted.pause else "run",
+            "save": None if wanted.save == snapshot.save_answered else wanted.save,
+            "settings": wanted.settings,
+            "clock": snapshot.clock,
+            "checkpoints": [each.path for each in snapshot.checkpoints],
+        }
+        if (text := dumps(orders)) != self._last_orders:
+            try:
+                self._folder.with_reserve(lambda: files.replace(self._folder.orders_file, orders))
+            except OSError:
+                return False
+            self._last_orders = text
+        return True

@@ -1,0 +1,1 @@
+"""Metrics and progress from a script that does not report them."""

@@ -1,0 +1,73 @@
+"""Metric records and progress from a stream of output."""
+
+import time
+from typing import Any
+
+from azsup.keeper.scraping.lines import Bar, Found, LineScanner
+from azsup.runs.text import Lines, inert
+
+_MOST_NAMES = 200
+_BAR_SILENCE_S = 600.0
+
+
+class OutputScraper:
+    def __init__(self, step: int = 0) -> None:
+        self._lines, self._scanner = Lines(every_drawing=True), LineScanner()
+        self._names: set[str] = set()
+        self._last_drawn: dict[str, float] = {}
+        self._peeked = ""
+        self._step = step
+        self._has_steps = False
+        self._bar_done: dict[tuple[str, float], float] = {}
+        self._bar_seen_at = 0.0
+        self.bar: Bar | None = None
+
+    def feed(self, data: bytes) -> list[dict[str, Any]]:
+        lines = self._lines.feed(data)
+        if lines and lines[0] == self._peeked:
+            lines.pop(0)
+        if lines:
+            self._peeked = ""
+        # A bar's newest drawing has no line end until the next one, which may be minutes away.
+        rest = self._lines.unfinished
+        if rest != self._peeked and "%|" in rest and rest.rstrip().endswith("]"):
+            lines.append(rest)
+            self._peeked = rest
+        found = (self._scanner.scan(inert(line)) for line in lines if line)
+        return [record for each in found if (record := self._record(each))]
+
+    def _record(self, found: Found) -> dict[str, Any] | None:
+        drawn = found.bar is not None and found.bar.elapsed_s is not None
+        advanced = self._follow(found.bar) if found.bar else 0
+        self._names.update(list(found.metrics)[: max(0, _MOST_NAMES - len(self._names))])
+        metrics = {name: value for name, value in found.metrics.items() if name in self._names}
+        if not metrics or (drawn and not advanced and metrics == self._last_drawn):
+            return None
+        if found.step is not None:
+            self._step, self._has_steps = found.step, True
+        elif not self._has_steps:
+            # With no step printed, a bar counts its items and anything else counts its lines.
+            self._step += advanced if drawn else 1
+        if drawn:
+            self._last_drawn = metrics
+        return {"step": self._step, "time": round(time.time(), 3), **metrics}
+
+    def _follow(self, bar: Bar) -> int:
+        """Keep the bar that speaks for the most time. Returns how far this one has moved."""
+        key = (bar.label, bar.total)
+        before = self._bar_done.pop(key, 0)
+        self._bar_done = dict(list(self._bar_done.items())[-8:]) | {key: bar.done}
+        shown, now = self.bar, time.monotonic()
+        if bar.total > 0 and (
+            shown is None
+            or shown.total == bar.total
+            or shown.done >= shown.total
+            or now - self._bar_seen_at > _BAR_SILENCE_S
+            or (shown.left_s is not None and _span_s(bar) > _span_s(shown))
+        ):
+            self.bar, self._bar_seen_at = bar, now
+        return int(bar.done - before if bar.done >= before else bar.done)
+
+
+def _span_s(bar: Bar) -> float:
+    return (bar.elapsed_s or 0) + (bar.left_s or 0)

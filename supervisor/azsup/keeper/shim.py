@@ -1,0 +1,135 @@
+"""The parent of one attempt. It copies output to disk and records the exit status.
+
+As the subreaper it inherits every orphan of the attempt, so its descendants are exactly the
+attempt's processes. It holds the attempt's lock until the last of them is gone. It decides nothing,
+and runs as a script with the standard library alone, to stay small and to outlive any keeper.
+"""
+
+import contextlib
+import ctypes
+import fcntl
+import json
+import os
+import select
+import signal
+import sys
+import time
+
+PIECE_BYTES = 8 << 20
+PIECES_KEPT = 3  # Besides the first.
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def become_subreaper() -> None:
+    with contextlib.suppress(AttributeError):  # Linux only.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+class Log:
+    """Keeps the start and the end of the output. What cannot be written is dropped."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        names = [name for name in os.listdir(folder) if name.startswith("log.")]
+        self.starts = sorted(int(name[4:]) for name in names if name[4:].isdecimal()) or [0]
+        self.file = self.open(self.starts[-1])
+        self.size = os.fstat(self.file).st_size
+
+    def open(self, start: int) -> int:
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+        return os.open(f"{self.folder}/log.{start:015}", flags, 0o600)
+
+    def write(self, data: bytes) -> None:
+        with contextlib.suppress(OSError):
+            if self.size >= PIECE_BYTES:
+                start = self.starts[-1] + self.size
+                finished, self.file, self.size = self.file, self.open(start), 0
+                os.close(finished)
+                self.starts.append(start)
+                while len(self.starts) > 1 + PIECES_KEPT:
+                    os.unlink(f"{self.folder}/log.{self.starts.pop(1):015}")
+            self.size += os.write(self.file, data)
+
+
+def record(file: int, **facts: object) -> None:
+    # The keeper wrote this file's first line, so these fit in a block that it already has.
+    with contextlib.suppress(OSError):
+        os.write(file, json.dumps(facts).encode() + b"\n")
+
+
+def kill_children() -> None:
+    with contextlib.suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children") as file:
+        for pid in file.read().split():  # Not yet reaped, so none of these pids can be reused.
+            os.kill(int(pid), signal.SIGKILL)
+
+
+def watch(trainer: int, pipe: int, wakeup: int, log: Log, records: int, linger_s: float) -> None:
+    sources, kill_at = [pipe, wakeup], None
+    while True:
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == trainer and kill_at is None:
+                    status = os.waitstatus_to_exitcode(ended[1])
+                    record(records, status=status, exited=time.monotonic())
+                    kill_at = time.monotonic() + linger_s
+        except ChildProcessError:
+            break
+        if kill_at is not None and time.monotonic() > kill_at:
+            kill_children()  # A keeper would have done it by now, so there is none.
+        for source in select.select(sources, [], [], None if kill_at is None else 0.5)[0]:
+            data = os.read(source, 1 << 20)
+            if not data:
+                sources.remove(source)
+            elif source == pipe:
+                log.write(data)
+    os.set_blocking(pipe, False)
+    with contextlib.suppress(BlockingIOError):
+        while data := os.read(pipe, 1 << 20):
+            log.write(data)
+
+
+def main() -> None:
+    job = json.load(sys.stdin)
+    os.set_inheritable(job["lock"], False)
+    become_subreaper()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    wakeup, alarm = os.pipe()
+    os.set_blocking(alarm, False)
+    signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+
+    log = Log(job["output"])
+    records = os.open(job["records"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    pipe, inlet = os.pipe()
+    with contextlib.suppress(OSError, AttributeError):
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)  # Rides out a slow disk.
+    try:
+        os.chdir(job["cwd"])
+        trainer = os.posix_spawn(
+            job["executable"],
+            job["command"],
+            job["environment"],
+            file_actions=[
+                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+                (os.POSIX_SPAWN_DUP2, inlet, 1),
+                (os.POSIX_SPAWN_DUP2, inlet, 2),
+            ],
+            setsid=True,
+            setsigmask=(),
+            # An ignored signal is inherited, and a script must be able to hear its stop signal.
+            setsigdef=signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP},
+        )
+    except OSError as error:
+        status = 127 if isinstance(error, FileNotFoundError) else 126
+        reason = f"{error.filename}: {error.strerror}"
+        record(records, status=status, exited=time.monotonic(), not_started=reason)
+    else:
+        os.close(inlet)
+        record(records, shim=os.getpid(), trainer=trainer)
+        watch(trainer, pipe, wakeup, log, records, job["linger_s"])
+    record(records, complete=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""Working out what a new run will be. Nothing is started or written here."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from azsup.keeper.environment import callers_environment
+from azsup.launch.logout import logout_warning
+from azsup.launch.origin import record_origin
+from azsup.runs.spec import Policy, Spec
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: Spec  # Its name is only the stem of one, until the run is created.
+    environment: dict[str, str]
+    notes: list[str]  # Every choice made for the user, with its reason.
+    initial_files: list[Path] = field(default_factory=list)
+
+
+def plan_command(command: Sequence[str], policy: Policy) -> Plan:
+    environment = callers_environment()
+    origin = record_origin(command[0], environment)
+    script = next((word for word in command if word.endswith((".py", ".sh"))), command[0])
+    stem = os.path.splitext(os.path.basename(script))[0]
+    spec = Spec(stem, time.time(), list(command), policy=policy, origin=origin)
+    return Plan(spec, environment, list(filter(None, [logout_warning()])))

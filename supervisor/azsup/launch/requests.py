@@ -1,0 +1,104 @@
+"""Requests to a live run. Each returns at once; `wait_for` sees them through."""
+
+import json
+import signal
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from azsup.errors import UserError
+from azsup.launch.keepers import current_status, wake_keeper
+from azsup.runs import wanted
+from azsup.runs.folder import RunFolder
+from azsup.runs.snapshot import State
+from azsup.runs.status import RunStatus
+
+
+def _live(folder: RunFolder, verb: str) -> RunStatus:
+    status = current_status(folder)
+    if status.state.ended:
+        raise UserError(
+            f'cannot {verb} "{status.name}": it has ended ({status.state}). '
+            "azsup resume goes on with it"
+        )
+    if status.state is State.STOPPING and status.wanted.stop:
+        raise UserError(f'cannot {verb} "{status.name}": it is stopping')
+    return status
+
+
+def pause(folder: RunFolder) -> None:
+    status = _live(folder, "pause")
+    wanted.raise_flag(folder, "pause")
+    wake_keeper(status)
+
+
+def unpause(folder: RunFolder) -> None:
+    status = _live(folder, "resume")
+    wanted.lower_flag(folder, "pause")
+    wake_keeper(status)
+
+
+def stop(folder: RunFolder, hurry: bool = False) -> None:
+    """With `hurry`, the grace is skipped."""
+    status = current_status(folder)
+    if status.state.ended:
+        return
+    try:
+        wanted.raise_flag(folder, "stop")
+        if hurry:
+            wanted.raise_flag(folder, "hurry")
+    except OSError:
+        if not wake_keeper(status, signal.SIGTERM):  # A signal needs no disk.
+            raise
+    wake_keeper(status)
+
+
+def save(folder: RunFolder) -> str:
+    """Returns the request's name, which the snapshot's `save_answered` becomes."""
+    status = _live(folder, "save")
+    attempt = status.snapshot.attempt
+    if not status.spec.trainer and not (attempt and attempt.can_save):
+        raise UserError(
+            f'"{status.name}" cannot be asked to save: its script has not called '
+            "azsup.safe_point(save)"
+        )
+    request = wanted.want_save(folder)
+    wake_keeper(status)
+    return request
+
+
+def change_settings(folder: RunFolder, assignments: Sequence[str]) -> dict[str, Any]:
+    with folder.exclusively():
+        status = _live(folder, "change")
+        if status.spec.trainer:
+            from azsup.launch.trainers import live_values
+
+            values = live_values(status, status.spec.trainer, assignments)
+        else:
+            values = dict(map(_plain_value, assignments))
+        wanted.want_settings(folder, status.wanted.settings | values)
+    wake_keeper(status)
+    return values
+
+
+def _plain_value(assignment: str) -> tuple[str, Any]:
+    """A plain command has no model to check with: a value is JSON if it can be, else text."""
+    key, equals, text = (part.strip() for part in assignment.partition("="))
+    if not equals or not key:
+        raise UserError(f'"{assignment}" is not KEY=VALUE. Write it like lr=0.001')
+    try:
+        return key, json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return key, text
+
+
+def wait_for(
+    folder: RunFolder, condition: Callable[[RunStatus], bool], patience_s: float = float("inf")
+) -> RunStatus:
+    """The status once the condition holds, the run has ended or the patience is used up."""
+    started = time.monotonic()
+    while True:
+        status, waited_s = current_status(folder), time.monotonic() - started
+        if status.state.ended or condition(status) or waited_s >= patience_s:
+            return status
+        time.sleep(0.03 if waited_s < 3 else 0.25)

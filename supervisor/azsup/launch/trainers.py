@@ -1,0 +1,130 @@
+"""Plans and changes of settings for registered trainers. This is what imports pydantic."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from azsup.errors import UserError
+from azsup.hardware.machine import read_hardware
+from azsup.launch.keepers import current_status
+from azsup.launch.plans import Plan, plan_command
+from azsup.runs.catalog import find_run
+from azsup.runs.spec import Display, Policy, Setting, Spec
+from azsup.runs.status import RunStatus
+from azsup.settings.layers import FITTED, Layer, profile_layers, resolve, user_layers
+from azsup.settings.registry import DEFAULT_TRAINER, Trainer, load_trainer
+from azsup.settings.values import choices, clean, parse_assignments, validate
+
+
+def plan_trainer(
+    name: str | None,
+    policy: Policy,
+    *,
+    profile: str | None = None,
+    config: Path | None = None,
+    assignments: Sequence[str] = (),
+    branch_from: str | None = None,
+) -> Plan:
+    parent = current_status(find_run(branch_from)) if branch_from else None
+    if parent and parent.spec.trainer not in (name or parent.spec.trainer or "",):
+        made_by = parent.spec.trainer or "a plain command"
+        raise UserError(f'"{parent.name}" was trained by {made_by}, so --from cannot use it here')
+    trainer = load_trainer(name or (parent and parent.spec.trainer) or DEFAULT_TRAINER)
+    hardware = read_hardware()
+    layers = [] if parent and not profile else profile_layers(trainer, profile or "auto", hardware)
+    if parent:
+        # With a profile named, only the network's shape is inherited.
+        keys = trainer.settings.marked("shape") if profile else trainer.settings.model_fields
+        inherited = {key: value for key, value in _chosen_values(parent).items() if key in keys}
+        layers.append(Layer(f"run {parent.name}", inherited))
+    resolved = resolve(trainer, layers + user_layers(trainer, config, assignments), hardware)
+    if parent:
+        _check_shape(trainer, parent.spec, resolved.settings)
+    resolved.model.check_inputs()
+
+    command = [sys.executable, "-P", "-m", "azsup.trainer", trainer.name, "--supervised"]
+    plan = plan_command(command, policy)
+    profiles = [layer.source[8:] for layer in layers if layer.source.startswith("profile ")]
+    spec = replace(
+        plan.spec,
+        name=trainer.name,
+        trainer=trainer.name,
+        profile=profiles[-1] if profiles else parent.spec.profile if parent else None,
+        branched_from=parent.name if parent else None,
+        settings=resolved.settings,
+        display=_display(trainer),
+    )
+    initial = exported_files(parent) if parent else []
+    return Plan(spec, plan.environment, resolved.notes + plan.notes, initial)
+
+
+def _display(trainer: Trainer) -> Display:
+    cycled = trainer.settings.model_fields[trainer.cycle].annotation if trainer.cycle else None
+    return Display(
+        main_metric=trainer.main_metric,
+        plots=[list(plot) for plot in trainer.plots],
+        live=trainer.settings.marked("live"),
+        length=trainer.length,
+        cycle=trainer.cycle,
+        cycle_values=choices(cycled),
+    )
+
+
+def _chosen_values(status: RunStatus) -> dict[str, Any]:
+    return status.spec.values() | status.snapshot.applied
+
+
+def _check_shape(trainer: Trainer, before: Spec, after: dict[str, Setting]) -> None:
+    for key in trainer.settings.marked("shape"):
+        if key in before.settings and (old := before.settings[key].value) != after[key].value:
+            raise UserError(
+                f'{key}={after[key].value} would change the shape of "{before.name}", whose '
+                f"checkpoints have {key}={old}. Leave it, or start a new run"
+            )
+
+
+def exported_files(status: RunStatus) -> list[Path]:
+    """What is needed to use a run's best model."""
+    if status.best_checkpoint is None:
+        raise UserError(f'run "{status.name}" has no checkpoint yet')
+    best = Path(status.best_checkpoint)
+    if not best.is_dir():
+        return [best]
+    patterns = load_trainer(status.spec.trainer).exports if status.spec.trainer else ("*",)
+    return sorted({path for pattern in patterns for path in best.glob(pattern)})
+
+
+def resumed_settings(
+    status: RunStatus, trainer_name: str, assignments: Sequence[str]
+) -> tuple[dict[str, Setting], list[str]]:
+    """An ended run's settings with the user's changes, fitted again; and what was adjusted."""
+    trainer = load_trainer(trainer_name)
+    live = {key: Setting(value, "azsup set") for key, value in status.snapshot.applied.items()}
+    before = status.spec.settings | live
+    changes = Layer("resume --set", parse_assignments(assignments))
+    layers = [Layer(each.source, {key: each.value}) for key, each in before.items()]
+    resolved = resolve(trainer, [*layers, changes], read_hardware())
+    if status.checkpoint or status.spec.branched_from:
+        _check_shape(trainer, status.spec, resolved.settings)
+    resolved.model.check_inputs()
+    settings = {
+        key: before[key] if new.source == FITTED and not new.reason else new
+        for key, new in resolved.settings.items()
+    }
+    return settings, resolved.notes
+
+
+def live_values(status: RunStatus, trainer_name: str, assignments: Sequence[str]) -> dict[str, Any]:
+    """Check changes to a run that is going."""
+    model = load_trainer(trainer_name).settings
+    values = clean(model, parse_assignments(assignments), "set", Path.cwd())
+    live = model.marked("live")
+    for key in values.keys() - live:
+        raise UserError(
+            f"{key} cannot change while the run goes; these can: {', '.join(live)}. "
+            f"Stop it, and then: azsup resume {status.name} --set {key}=..."
+        )
+    checked = validate(model, status.spec.values() | status.wanted.settings | values, {})
+    return checked.model_dump(mode="json", include=set(values))

@@ -1,0 +1,62 @@
+"""Finding and naming runs."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+
+from azsup.errors import UserError, did_you_mean
+from azsup.runs import files
+from azsup.runs.folder import RunFolder
+from azsup.runs.home import runs_dir
+
+_MAX_NAME_BYTES = 120
+
+
+def all_runs() -> list[RunFolder]:
+    home = runs_dir()
+    try:
+        entries = sorted(os.scandir(home), key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [RunFolder(home / e.name) for e in entries if e.is_dir() and not e.name.startswith(".")]
+
+
+def find_run(name: str | None) -> RunFolder:
+    """The run so named, or the newest."""
+    if name is not None and _is_valid(name) and (path := runs_dir() / name).is_dir():
+        return RunFolder(path)
+    runs = all_runs()
+    if name is not None:
+        hint = did_you_mean(name, [run.name for run in runs])
+        raise UserError(f'run "{name}" not found.{hint} See: azsup status')
+    if not runs:
+        raise UserError("there are no runs yet. Start one with: azsup run")
+    return max(runs, key=lambda run: (files.read(run.spec_file) or {}).get("created", 0))
+
+
+def _is_valid(name: str) -> bool:
+    return (
+        name.isprintable()
+        and name == name.strip()
+        and 0 < len(name.encode()) <= _MAX_NAME_BYTES
+        and "/" not in name
+        and name[0] not in ".-"
+    )
+
+
+def check_name(name: str) -> None:
+    if not _is_valid(name):
+        raise UserError(
+            f"{name[:60]!r} cannot name a run. Use 1 to {_MAX_NAME_BYTES} bytes of printable text "
+            "with no slash, that does not start with a dot or a dash"
+        )
+
+
+def made_up_names(stem: str) -> Iterator[str]:
+    """`train-1225-0931`, and then the same with -2, -3..."""
+    stem = re.sub(r"[^\w-]+", "-", stem).strip("-")[:24] or "run"
+    name = f"{stem}-{time.strftime('%m%d-%H%M')}"
+    yield name
+    for number in range(2, 100_000):
+        yield f"{name}-{number}"

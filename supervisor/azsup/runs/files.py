@@ -1,0 +1,84 @@
+"""The two ways in which a run's files change: replaced whole, or appended to."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from azsup.runs.records import dumps
+
+
+def replace(path: Path, content: Any, *, durable: bool = False) -> None:
+    """Write JSON so that a reader sees the old file or the new one, never a part."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("w") as file:
+            file.write(dumps(content))
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        raise
+
+
+def read(path: Path) -> Any:
+    """A JSON file's content, or None if it is missing or damaged."""
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def append(path: Path, *records: Any) -> None:
+    text = "".join(f"{dumps(record)}\n" for record in records)
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+    try:
+        size = os.fstat(descriptor).st_size
+        torn = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
+        data = (b"\n" if torn else b"") + text.encode()
+        while data:  # After a short write, the next one says why.
+            data = data[os.write(descriptor, data) :]
+    finally:
+        os.close(descriptor)
+
+
+def size(path: Path | str) -> int:
+    try:
+        return os.stat(path).st_size
+    except OSError:
+        return 0
+
+
+def read_from(
+    path: Path | str, offset: int, limit: int = 1 << 20
+) -> tuple[list[dict[str, Any]], int]:
+    """The whole records in up to `limit` bytes after `offset`, and the offset to go on from."""
+    try:
+        with open(path, "rb") as file:
+            file.seek(offset)
+            data = file.read(limit)
+    except OSError:
+        return [], offset
+    end = data.rfind(b"\n") + 1 or (limit if len(data) == limit else 0)
+    records = []
+    for line in data[:end].decode(errors="replace").split("\n"):
+        if line.startswith("{"):
+            try:  # noqa: SIM105 - suppress() would double the cost of a line
+                records.append(json.loads(line))
+            except (ValueError, RecursionError):
+                pass  # Torn by a crash or a full disk.
+    return records, offset + end
+
+
+def read_all(path: Path, offset: int = 0) -> Iterator[dict[str, Any]]:
+    while True:
+        records, end = read_from(path, offset)
+        if end == offset:
+            return
+        offset = end
+        yield from records

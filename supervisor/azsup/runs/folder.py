@@ -1,0 +1,144 @@
+"""One run's folder."""
+
+import contextlib
+import errno
+import os
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from azsup.client.link import ORDERS_FILE, REPORTS_DIR
+from azsup.errors import UserError
+from azsup.runs import files, locks
+from azsup.runs.records import decode
+from azsup.runs.snapshot import Cause, Snapshot, State
+from azsup.runs.spec import FORMAT_VERSION, Spec
+
+_RESERVE_BYTES = 512 * 1024
+_RESERVE_STEP_BYTES = 32 * 1024
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = path.name
+        self.spec_file = path / "spec.json"
+        self.state_file = path / "state.json"
+        self.orders_file = path / ORDERS_FILE
+        self.journal_file = path / "journal.jsonl"
+        self.phases_file = path / "phases.jsonl"
+        self.usage_file = path / "usage.jsonl"
+        self.wanted_dir = path / "wanted"
+        self.output_dir = path / "output"
+        self.reports_dir = path / REPORTS_DIR
+        self.checkpoints_dir = path / "checkpoints"
+        self.initial_dir = path / "initial"
+        self.keeper_log = path / "keeper.log"
+        self.keeper_lock = path / "keeper.lock"
+        self.attempt_lock = path / "attempt.lock"
+
+    def attempt_file(self, number: int) -> Path:
+        return self.output_dir / f"attempt-{number}.jsonl"
+
+    def stacks_file(self, number: int) -> Path:
+        return self.output_dir / f"stacks-{number}.txt"
+
+    def lay_out(self) -> None:
+        for folder in (self.wanted_dir, self.output_dir, self.reports_dir, self.checkpoints_dir):
+            folder.mkdir()
+        for lock in (self.keeper_lock, self.attempt_lock, self.path / "command.lock"):
+            lock.touch()
+        self.fill_reserve()
+
+    def fill_reserve(self) -> None:
+        """Set space aside, so that the run can be stopped and explained on a full disk."""
+        with contextlib.suppress(OSError):
+            (self.path / "reserve").write_bytes(os.urandom(_RESERVE_BYTES))  # Cannot compress.
+
+    def with_reserve(self, write: Callable[[], object]) -> None:
+        """Write, giving up reserved space a little at a time while the disk is full."""
+        reserve = self.path / "reserve"
+        while True:
+            try:
+                write()
+            except OSError as error:
+                left = files.size(reserve)
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT) or not left:
+                    raise
+                os.truncate(reserve, max(0, left - _RESERVE_STEP_BYTES))
+            else:
+                return
+
+    def read_spec(self) -> Spec:
+        content = self._read_versioned(self.spec_file)
+        try:
+            return decode(Spec, content)
+        except (TypeError, ValueError, AttributeError):
+            raise UserError(
+                f"{self.spec_file} is missing or damaged. Restore it, or: azsup rm {self.name}"
+            ) from None
+
+    def read_snapshot(self) -> Snapshot:
+        content = self._read_versioned(self.state_file)
+        try:
+            return decode(Snapshot, content)
+        except (TypeError, ValueError, AttributeError):
+            # A power cut can empty a file that was just replaced. A keeper rebuilds the rest.
+            cause = Cause("lost", "the record of its state is missing or damaged")
+            return Snapshot(state=State.STARTING, host=os.uname().nodename, cause=cause)
+
+    def _read_versioned(self, path: Path) -> Any:
+        content = files.read(path)
+        version = content.get("version") if isinstance(content, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise UserError(f'run "{self.name}" was made by a newer azsup. Upgrade to open it')
+        return content
+
+    def write_spec(self, spec: Spec) -> None:
+        self.with_reserve(lambda: files.replace(self.spec_file, spec, durable=True))
+
+    def write_snapshot(self, snapshot: Snapshot) -> None:
+        snapshot.written, snapshot.written_s = time.time(), snapshot.clock.read()
+        ended = snapshot.state.ended
+        self.with_reserve(lambda: files.replace(self.state_file, snapshot, durable=ended))
+
+    def journal(self, event: str, text: str, **facts: Any) -> None:
+        """Record what happened. With no room left even in the reserve, the entry is dropped."""
+        entry = {"time": time.time(), "event": event, "text": text, **facts}
+        with contextlib.suppress(OSError):
+            self.with_reserve(lambda: files.append(self.journal_file, entry))
+
+    def report_files(self, stream: str) -> list[Path]:
+        """`metrics` or `events`: a file for each node, or `panel`: one for each title."""
+        try:
+            names = sorted(os.listdir(self.reports_dir))
+        except OSError:
+            return []
+        return [
+            self.reports_dir / name
+            for name in names
+            if name.startswith(f"{stream}.") and name.endswith((".jsonl", ".json"))
+        ]
+
+    def measure(self) -> int:
+        total = 0
+        for parent, _, names in os.walk(self.path):
+            total += sum(files.size(os.path.join(parent, name)) for name in names)
+        return total
+
+    @contextlib.contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """For a command that reads the folder and then changes it."""
+        try:
+            lock = locks.acquire(self.path / "command.lock", patience_s=10)
+        except FileNotFoundError:
+            raise UserError(f'run "{self.name}" was just removed') from None
+        if lock is None:
+            raise UserError(f'another command is busy with run "{self.name}". Try again')
+        try:
+            if not self.path.is_dir():
+                raise UserError(f'run "{self.name}" was just removed')
+            yield
+        finally:
+            os.close(lock)

@@ -1,0 +1,33 @@
+"""File locks. One is held for as long as any process has its descriptor, and no longer."""
+
+import fcntl
+import os
+import time
+from pathlib import Path
+
+
+def acquire(path: Path, patience_s: float = 0.25) -> int | None:
+    """A descriptor that holds the lock, or None. Retries, since `is_held` holds it for a moment."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    give_up_at = time.monotonic() + patience_s
+    while True:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= give_up_at:
+                os.close(descriptor)
+                return None
+            time.sleep(0.01)
+        else:
+            return descriptor
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False

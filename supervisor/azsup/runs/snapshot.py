@@ -1,0 +1,189 @@
+"""`state.json`: all that a keeper knows, small whatever the run's length.
+
+Times named `_s` are readings of the run's clock, which stands still during a pause.
+"""
+
+import enum
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from azsup.hardware.processes import Identity
+from azsup.runs.spec import FORMAT_VERSION
+
+
+class State(enum.StrEnum):
+    QUEUED = "queued"
+    STARTING = "starting"
+    RUNNING = "running"
+    PAUSED = "paused"
+    STOPPING = "stopping"
+    FINISHED = "finished"
+    STOPPED = "stopped"
+    FAILED = "failed"
+    LOST = "lost"
+
+    @property
+    def ended(self) -> bool:
+        return self in (State.FINISHED, State.STOPPED, State.FAILED, State.LOST)
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: str
+    message: str
+    fix: str | None = None
+    evidence: list[str] = field(default_factory=list)
+    retryable: bool = False
+
+
+@dataclass
+class Clock:
+    base_s: float = 0.0
+    since: float | None = None  # On the monotonic clock, which all of a boot's processes share.
+
+    def read(self, at: float | None = None) -> float:
+        if self.since is None:
+            return self.base_s
+        return self.base_s + max(0.0, (at or time.monotonic()) - self.since)
+
+    def start(self) -> None:
+        if self.since is None:
+            self.since = time.monotonic()
+
+    def halt(self, at: float | None = None) -> None:
+        self.base_s, self.since = self.read(at), None
+
+
+@dataclass
+class OpenPhase:
+    pid: int
+    id: int
+    name: str
+    started: float
+    started_s: float
+    advanced_s: float
+    total: float | None = None
+    done: float = 0
+    unit: str = ""
+    deadline_s: float | None = None
+    inner_s: float = 0.0  # Spent in phases inside this one.
+
+
+@dataclass
+class Progress:
+    done: float
+    total: float
+    unit: str
+    at_s: float
+    eta_s: float | None = None
+    # The rate is measured from here, the first report of the attempt.
+    first_done: float | None = None
+    first_s: float = 0.0
+
+
+@dataclass
+class Ending:
+    """An attempt on its way out."""
+
+    reason: str  # stop, timeout, stall, or leftovers when the trainer is already gone
+    terminate_at_s: float
+    cause: Cause | None = None
+    signalled: list[Identity] = field(default_factory=list)
+    terminated: bool = False
+    killed: bool = False
+
+
+@dataclass
+class Attempt:
+    number: int
+    token: str
+    started_s: float
+    output_start: int
+    oom_kills: int | None = None
+    shim: Identity | None = None
+    trainer: Identity | None = None
+    processes: list[Identity] = field(default_factory=list)  # As last seen.
+    ending: Ending | None = None
+    over: bool = False
+
+    under_way: bool = False
+    checks_in: bool = False
+    can_save: bool = False
+    logs_metrics: bool = False
+    reports_progress: bool = False
+    progressed: bool = False
+    error: Cause | None = None  # As the trainer named it.
+    lead_pid: int | None = None  # Whose phases are the run's.
+    phases: list[OpenPhase] = field(default_factory=list)
+
+    pause_asked_s: float | None = None
+    at_safe_point: bool = False
+    frozen: bool = False
+
+    active_s: float = 0.0  # The last sign of life.
+    signs_of_life: int = 0
+    stall_warned: bool = False
+
+
+@dataclass
+class Checkpoint:
+    path: str
+    step: int | None
+    time: float
+
+
+@dataclass
+class RunUsage:
+    cpu_percent: float | None = None  # 100 is one core.
+    rss_bytes: int | None = None
+    gpus: list[int] = field(default_factory=list)
+    gpu_util_percent: float | None = None
+    gpu_bytes: int | None = None
+
+
+@dataclass
+class Snapshot:
+    state: State = State.STARTING
+    cause: Cause | None = None
+    exit_code: int | None = None
+    host: str = ""
+    boot: str = ""
+    keeper: Identity | None = None
+    written: float = 0.0
+    written_s: float = 0.0
+    clock: Clock = field(default_factory=Clock)
+
+    attempt: Attempt | None = None
+    restart_at_s: float | None = None
+    last_failure: Cause | None = None
+    failures: int = 0  # In a row, without a new checkpoint.
+    longest_quiet_s: float = 0.0
+
+    step: float | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    progress: Progress | None = None
+    phase_seconds: dict[str, float] = field(default_factory=dict)
+    checkpoints: list[Checkpoint] = field(default_factory=list)  # The last few, oldest first.
+    best: Checkpoint | None = None
+    save_answered: str | None = None
+    applied: dict[str, Any] = field(default_factory=dict)  # Live settings that the trainer took.
+    adjusted: dict[str, list[Any]] = field(default_factory=dict)  # key: [value, reason]
+    result: list[str] = field(default_factory=list)
+    warnings: dict[str, str] = field(default_factory=dict)
+
+    usage: RunUsage = field(default_factory=RunUsage)
+    size_bytes: int | None = None
+    offsets: dict[str, int] = field(default_factory=dict)  # How far each source has been read.
+    version: int = FORMAT_VERSION
+
+    @property
+    def live_attempt(self) -> Attempt | None:
+        return self.attempt if self.attempt and not self.attempt.over else None
+
+    @property
+    def phase(self) -> OpenPhase | None:
+        attempt = self.live_attempt
+        if attempt is None:
+            return None
+        return next((p for p in reversed(attempt.phases) if p.pid == attempt.lead_pid), None)

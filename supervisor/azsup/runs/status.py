@@ -1,0 +1,165 @@
+"""A run as its user sees it: what `status` prints and the dashboard draws."""
+
+import math
+import os
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from azsup.hardware.processes import boot_id
+from azsup.runs.folder import RunFolder
+from azsup.runs.metrics import strict_json
+from azsup.runs.snapshot import Snapshot, State
+from azsup.runs.spec import Setting, Spec
+from azsup.runs.wanted import Wanted, read_wanted
+
+_LIKELY_MAIN = ("loss", "train_loss", "train/loss", "rollout/ep_rew_mean")
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    folder: RunFolder
+    spec: Spec
+    snapshot: Snapshot
+    wanted: Wanted
+
+    @classmethod
+    def stored(cls, folder: RunFolder) -> "RunStatus":
+        """As last written, which a dead keeper leaves stale. Users get `launch.current_status`."""
+        snapshot = folder.read_snapshot()
+        wanted = Wanted() if snapshot.state.ended else read_wanted(folder)
+        return cls(folder, folder.read_spec(), snapshot, wanted)
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def state(self) -> State:
+        return self.snapshot.state
+
+    @property
+    def elapsed_s(self) -> float:
+        snapshot = self.snapshot
+        if snapshot.clock.since is None or snapshot.boot == boot_id():
+            return snapshot.clock.read()
+        return snapshot.written_s + max(0.0, time.time() - snapshot.written)
+
+    @property
+    def settings(self) -> dict[str, Setting]:
+        """Those in force now."""
+        adjusted = {k: Setting(v, "trainer", why) for k, (v, why) in self.snapshot.adjusted.items()}
+        applied = {key: Setting(value, "azsup set") for key, value in self.snapshot.applied.items()}
+        return self.spec.settings | applied | adjusted
+
+    @property
+    def pending(self) -> list[str]:
+        """Requests that have not been carried out yet."""
+        wanted, snapshot = self.wanted, self.snapshot
+        if self.state.ended or self.state is State.STOPPING:
+            return []
+        asked = {
+            "stop": wanted.stop,
+            "pause": wanted.pause and self.state is not State.PAUSED,
+            "resume": not wanted.pause and self.state is State.PAUSED,
+            "checkpoint": wanted.save not in (None, snapshot.save_answered),
+        }
+        return [name for name, waiting in asked.items() if waiting] + [
+            f"{key}={value}"
+            for key, value in wanted.settings.items()
+            if key not in snapshot.applied or snapshot.applied[key] != value
+        ]
+
+    @property
+    def _budget_s(self) -> float | None:
+        budget = self.settings.get("time_budget") if self.spec.trainer else None
+        return budget.value if budget else None
+
+    @property
+    def fraction(self) -> float | None:
+        """How much of the run is done, from 0 to 1."""
+        if self.state is State.FINISHED:
+            return 1.0
+        progress, budget_s = self.snapshot.progress, self._budget_s
+        shares = [progress.done / progress.total] if progress and progress.total > 0 else []
+        shares += [self.elapsed_s / budget_s] if budget_s else []
+        return min(1.0, max(0.0, *shares)) if shares else None
+
+    @property
+    def eta_s(self) -> float | None:
+        """Unpaused time still to go."""
+        if self.state.ended or self.state is State.STOPPING:
+            return None
+        progress, budget_s, now_s = self.snapshot.progress, self._budget_s, self.elapsed_s
+        left = [max(0.0, budget_s - now_s)] if budget_s else []
+        if progress and progress.eta_s is not None and progress.done < progress.total:
+            # Counts down between reports, but never past where the next report is due.
+            one_s = progress.eta_s / max(1.0, progress.total - progress.done)
+            left.append(progress.eta_s - min(max(0.0, now_s - progress.at_s), one_s))
+        return min(left, default=None)
+
+    @property
+    def main_metric(self) -> tuple[str, float] | None:
+        metrics = self.snapshot.metrics
+        broken = [name for name, value in metrics.items() if "loss" in name and is_broken(value)]
+        losses = [name for name in metrics if "loss" in name.lower()]
+        for name in (*broken, self.spec.display.main_metric, *_LIKELY_MAIN, *losses, *metrics):
+            if name is not None and name in metrics:
+                return name, metrics[name]
+        return None
+
+    @property
+    def checkpoint(self) -> str | None:
+        """The newest good one."""
+        paths = (each.path for each in reversed(self.snapshot.checkpoints))
+        return next((path for path in paths if os.path.exists(path)), None)
+
+    @property
+    def best_checkpoint(self) -> str | None:
+        best = self.snapshot.best
+        return best.path if best and os.path.exists(best.path) else self.checkpoint
+
+    @property
+    def exit_status(self) -> int:
+        """What `run` and `wait` exit with once the run has ended."""
+        cause = self.snapshot.cause
+        if self.state is not State.FAILED:
+            return {State.FINISHED: 0, State.STOPPED: 130}.get(self.state, 1)
+        if cause and cause.kind in ("timeout", "stall"):
+            return 124
+        return self.snapshot.exit_code or 1
+
+    def to_json(self) -> dict[str, Any]:
+        snapshot, usage = self.snapshot, self.snapshot.usage
+        attempt, cause, phase = snapshot.live_attempt, snapshot.cause, snapshot.phase
+        live = not self.state.ended
+        facts = {
+            "name": self.name,
+            "state": self.state.value,
+            "dir": str(self.folder.path),
+            "pid": attempt.trainer.pid if attempt and attempt.trainer else None,
+            "keeper_pid": snapshot.keeper.pid if live and snapshot.keeper else None,
+            "attempt": snapshot.attempt.number if snapshot.attempt else None,
+            "exit_code": snapshot.exit_code,
+            "cause": cause
+            and {key: getattr(cause, key) for key in ("kind", "message", "fix", "evidence")},
+            "phase": phase and phase.name,
+            "step": snapshot.step,
+            "metrics": snapshot.metrics,
+            "settings": {key: setting.value for key, setting in self.settings.items()},
+            "checkpoint": self.checkpoint,
+            "trainer": self.spec.trainer,
+            "progress": self.fraction,
+            "eta_s": self.eta_s,
+            "elapsed_s": self.elapsed_s,
+            "gpu_util_percent": usage.gpu_util_percent,
+            "gpu_bytes": usage.gpu_bytes,
+            "size_bytes": snapshot.size_bytes,
+            "pending": self.pending,
+            "warnings": list(snapshot.warnings.values()),
+        }
+        return {key: strict_json(value) for key, value in facts.items()}
+
+
+def is_broken(value: float) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)

@@ -1,0 +1,59 @@
+"""`wanted/`: what the user asks for. A request is a state, so repeating it is harmless.
+
+`pause`, `stop` and `hurry` are empty files: they need no disk space, and none can undo another.
+"""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from azsup.runs import files
+from azsup.runs.folder import RunFolder
+
+Flag = Literal["pause", "stop", "hurry"]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    pause: bool = False
+    stop: bool = False
+    hurry: bool = False  # Stop without the grace.
+    save: str | None = None  # Names the newest request for a checkpoint.
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+def read_wanted(folder: RunFolder) -> Wanted:
+    try:
+        names = os.listdir(folder.wanted_dir)
+    except OSError:
+        return Wanted()
+
+    def content(name: str) -> Any:
+        return files.read(folder.wanted_dir / name) if name in names else None
+
+    flags = ("pause" in names, "stop" in names, "hurry" in names)
+    return Wanted(*flags, content("save.json"), content("settings.json") or {})
+
+
+def raise_flag(folder: RunFolder, flag: Flag) -> None:
+    folder.with_reserve((folder.wanted_dir / flag).touch)
+
+
+def lower_flag(folder: RunFolder, flag: Flag) -> None:
+    (folder.wanted_dir / flag).unlink(missing_ok=True)
+
+
+def want_save(folder: RunFolder) -> str:
+    request = os.urandom(6).hex()
+    folder.with_reserve(lambda: files.replace(folder.wanted_dir / "save.json", request))
+    return request
+
+
+def want_settings(folder: RunFolder, values: dict[str, Any]) -> None:
+    folder.with_reserve(lambda: files.replace(folder.wanted_dir / "settings.json", values))
+
+
+def clear_wanted(folder: RunFolder) -> None:
+    folder.wanted_dir.mkdir(exist_ok=True)
+    for path in folder.wanted_dir.iterdir():
+        path.unlink()
