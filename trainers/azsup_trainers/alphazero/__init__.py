@@ -1,0 +1,1 @@
+"""AlphaZero for Dots and Boxes."""

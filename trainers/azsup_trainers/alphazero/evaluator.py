@@ -1,0 +1,86 @@
+"""Answering the search's questions with a network."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from azsup_trainers.alphazero.cuda_lane import CudaLane
+from azsup_trainers.alphazero.kernels.compiler import Array
+from azsup_trainers.alphazero.network import Network, Shape, Weights, place
+from azsup_trainers.common.device import Compute
+
+
+class Evaluator:
+    """From rows of features to rows of answers: a logit for each edge, and then a value."""
+
+    lanes = 1
+    """How many batches can be under way at once."""
+
+    def __init__(self) -> None:
+        self._asked: dict[int, Array] = {}
+
+    def load(self, weights: Weights) -> None:
+        raise NotImplementedError
+
+    def __call__(self, features: Array) -> Array:
+        raise NotImplementedError
+
+    def submit(self, lane: int, features: Array) -> None:
+        """Start on a batch. `features` must not change until it is collected."""
+        self._asked[lane] = features
+
+    def collect(self, lane: int) -> Array:
+        """The answers, which are good until the lane's next `submit`."""
+        return self(self._asked.pop(lane))
+
+
+class NetworkEvaluator(Evaluator):
+    def __init__(self, shape: Shape, compute: Compute) -> None:
+        super().__init__()
+        self._trainable = Network(shape)
+        # Its weights are in the working precision, where autocast would convert them every call.
+        self.network = place(self._trainable.for_inference(), compute.device, compute.dtype)
+
+    def load(self, weights: Weights) -> None:
+        self._trainable.load_state_dict(weights)
+        # In place, so that CUDA graphs stay valid.
+        self.network.load_state_dict(self._trainable.for_inference().state_dict())
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.inference_mode():
+            logits, values = self.network(features)
+            return torch.cat([logits, values[:, None]], 1)
+
+    def __call__(self, features: Array) -> Array:
+        return self.forward(torch.from_numpy(features)).numpy()
+
+
+class CudaEvaluator(NetworkEvaluator):
+    """Two lanes: half of the games are searched while the GPU works on the other half."""
+
+    lanes = 2
+
+    def __init__(self, shape: Shape, compute: Compute, graphs: bool) -> None:
+        super().__init__(shape, compute)
+        self._lanes = [CudaLane(self.forward, compute.device, graphs) for _ in range(self.lanes)]
+
+    def submit(self, lane: int, features: Array) -> None:
+        self._lanes[lane].submit(features)
+
+    def collect(self, lane: int) -> Array:
+        return self._lanes[lane].collect()
+
+    def __call__(self, features: Array) -> Array:
+        self.submit(0, features)
+        return np.array(self.collect(0))
+
+
+MakeEvaluator = Callable[[Shape, Compute], Evaluator]
+
+
+def make_evaluator(shape: Shape, compute: Compute, graphs: bool = False) -> Evaluator:
+    if compute.is_cuda:
+        return CudaEvaluator(shape, compute, graphs)
+    return NetworkEvaluator(shape, compute)

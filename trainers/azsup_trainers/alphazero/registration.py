@@ -1,0 +1,23 @@
+"""How azsup knows this trainer."""
+
+from azsup.trainer import Trainer
+from azsup_trainers.alphazero.older_config import convert_config
+from azsup_trainers.alphazero.settings import AlphaZeroSettings
+
+TRAINER = Trainer(
+    name="alphazero",
+    summary="AlphaZero for Dots and Boxes",
+    settings=AlphaZeroSettings,
+    train="azsup_trainers.alphazero.training:train",
+    main_metric="rating",
+    plots=(
+        ("loss", "policy_loss", "value_loss"),
+        ("win_rate", "vs_greedy", "vs_chains"),
+        ("rating",),
+        ("perfect_moves",),
+    ),
+    cycle="arena_mode",
+    commands="azsup_trainers.alphazero.commands:app",
+    exports=("checkpoint.json", "weights.safetensors"),
+    convert_config=convert_config,
+)

@@ -1,0 +1,83 @@
+"""AlphaZero's settings."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from azsup.trainer import Settings, setting
+
+ArenaMode = Literal["batch", "cpu", "gpu"]
+Body = Literal["resnet", "mlp"]
+LARGEST_SIDE = 10
+MOST_SIMULATIONS = 100_000
+ITERATIONS_WITHOUT_A_BUDGET = 40
+
+
+class AlphaZeroSettings(Settings):
+    rows: int = setting(5, "Rows of boxes", "shape", ge=1, le=LARGEST_SIDE)
+    cols: int = setting(5, "Columns of boxes", "shape", ge=1, le=LARGEST_SIDE)
+    network: Body = setting("resnet", "Residual convolutions, or residual dense layers", "shape")
+    filters: int = setting(64, "The network's width", "shape", ge=1, le=4096)
+    blocks: int = setting(5, "Residual blocks", "shape", ge=1, le=100)
+
+    iterations: int | None = setting(
+        None,
+        f"Unset, time_budget decides, and without that it is {ITERATIONS_WITHOUT_A_BUDGET}",
+        "live",
+        ge=1,
+    )
+    games: int = setting(200, "Self-play games an iteration", "live", ge=1, le=1_000_000)
+    simulations: int = setting(16, "Simulations a move", "live", ge=1, le=MOST_SIMULATIONS)
+    parallel_games: int = setting(
+        256, "Most games that one process searches at once", "live", "lowerable", ge=1, le=65_536
+    )
+    random_openings: float = setting(
+        0.9, "Share of self-play games that start from a random position", "live", ge=0, le=1
+    )
+    solver_edges: int = setting(
+        12, "Self-play solves positions with this many undrawn edges; 0 is off", "live", ge=0, le=24
+    )
+    cuda_graphs: bool = setting(False, "Replay the search's forward passes as CUDA graphs")
+
+    epochs: int = setting(4, "Samples trained on for each new one", "live", ge=1)
+    batch_size: int = setting(512, "Samples an update", "live", ge=1, le=1_000_000)
+    micro_batch: int | None = setting(
+        None, "Most samples a forward pass; unset is the whole batch", "live", "lowerable", ge=1
+    )
+    learning_rate: float = setting(
+        1e-3, "AdamW's peak rate; it falls in the run's second half", "live", gt=0
+    )
+    weight_decay: float = setting(0.01, "AdamW's decoupled weight decay", "live", ge=0)
+    grad_clip: float = setting(1.0, "Largest gradient norm", "live", gt=0)
+    replay_size: int = setting(200_000, "Most positions in the replay", "live", ge=1)
+    cudnn_benchmark: bool = setting(True, "cuDNN autotuning in the trainer's process")
+
+    arena_mode: ArenaMode = setting(
+        "batch", "Where arena games run: in one batch, in CPU workers or in GPU workers", "live"
+    )
+    arena_games: int = setting(20, "Most games of candidate against best", "live", ge=1, le=100_000)
+    arena_simulations: int | None = setting(
+        None,
+        "Simulations a move in arena and rating games; unset is as in self-play",
+        "live",
+        ge=0,
+        le=MOST_SIMULATIONS,
+    )
+    arena_stop_early: bool = setting(True, "End an arena once its verdict is clear", "live")
+    promote_at: float = setting(
+        0.55, "Win rate that makes the candidate the best; a draw is half", "live", ge=0, le=1
+    )
+    rating_games: int = setting(
+        20, "Games against each fixed opponent, each iteration", "live", ge=1, le=100_000
+    )
+
+    @property
+    def match_simulations(self) -> int:
+        return self.simulations if self.arena_simulations is None else self.arena_simulations
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        weights = 2 * self.blocks * self.filters**2 * (9 if self.network == "resnet" else 1)
+        if weights > 10**9:
+            raise ValueError("the network would have over a billion weights. Lower filters")
+        return self
