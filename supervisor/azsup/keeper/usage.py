@@ -7,18 +7,32 @@ from typing import Any
 
 import psutil
 
-from azsup.hardware import cgroups, processes
-from azsup.hardware.gpus import Gpu, GpuWatcher, visible
+from azsup.hardware import processes
+from azsup.hardware.gpus import Gpu, GpuProcess, GpuWatcher, visible
 from azsup.hardware.processes import Identity, Process
-from azsup.runs.snapshot import RunUsage
+from azsup.keeper.pressure import PressureGauge
+from azsup.runs.snapshot import RunUsage, Snapshot
 
 _MOST_PROCESSES = 48
+_MOST_PHASES = 8
 _NVML_PATIENCE_S = 0.1
+_CUDA_DEVICES = {"/dev/nvidia-uvm", "/dev/dxg"}  # The second is WSL's.
 
 
 def interval_s(age_s: float) -> float:
     """Often at first, when someone is watching; a long run's file then grows more slowly."""
     return 2.0 if age_s < 600 else 5.0 if age_s < 7200 else 10.0
+
+
+def seconds_by_phase(snapshot: Snapshot, now_s: float) -> dict[str, float]:
+    """Each phase's own time so far, with those that are still open."""
+    totals, attempt = dict(snapshot.phase_seconds), snapshot.live_attempt
+    until_s = now_s
+    for phase in reversed(attempt.phases) if attempt else ():
+        if attempt and phase.pid == attempt.lead_pid:
+            own_s = max(0.0, until_s - phase.started_s - phase.inner_s)
+            totals[phase.name], until_s = totals.get(phase.name, 0.0) + own_s, phase.started_s
+    return totals
 
 
 class Sampler:
@@ -28,13 +42,18 @@ class Sampler:
         self._cpu_s: dict[Identity, float] = {}
         self._labels: dict[tuple[Identity, str], str] = {}
         self._sampled_at: float | None = None
-        self._memory_limit_bytes = cgroups.memory_limit_bytes()
+        self._phase_s: dict[str, float] = {}
+        self._opened_cuda = False
+        self._pressure = PressureGauge()
 
     def gpu_pids(self) -> set[int]:
         reading = self._gpus.read(_NVML_PATIENCE_S)
         return {each.pid for gpu in reading.gpus for each in gpu.processes or ()}
 
-    def sample(self, tree: Sequence[Process]) -> tuple[dict[str, Any], RunUsage]:
+    def sample(
+        self, tree: Sequence[Process], snapshot: Snapshot | None = None
+    ) -> tuple[dict[str, Any], RunUsage]:
+        """Given the snapshot, the record also says which phases filled the time since the last."""
         now = time.monotonic()
         span_s = None if self._sampled_at is None else now - self._sampled_at
         rows = [self._row(process, span_s) for process in tree]
@@ -43,11 +62,12 @@ class Sampler:
         self._labels = {key: text for key, text in self._labels.items() if key[0] in self._cpu_s}
 
         reading, memory = self._gpus.read(_NVML_PATIENCE_S), psutil.virtual_memory()
-        usage = self._gpu_usage(reading.gpus, {process.pid for process in tree})
+        usage = self._gpu_usage(reading.gpus, tree)
         if rows:
             usage.rss_bytes = sum(row["rss_bytes"] for row in rows)
             usage.cpu_percent = sum(row["cpu_percent"] for row in rows) if span_s else None
         cores = [round(percent) for percent in psutil.cpu_percent(percpu=True)]
+        pressure = self._pressure.read(tree, cores, memory.available)
         record = {
             "time": round(time.time(), 2),
             "run": usage,
@@ -55,11 +75,20 @@ class Sampler:
             "cores_percent": cores if span_s else None,
             "memory_total_bytes": memory.total,
             "memory_available_bytes": memory.available,
-            "memory_limit_bytes": self._memory_limit_bytes,
+            "memory_limit_bytes": self._pressure.memory_limit_bytes,
             "gpus": reading.gpus,
             "gpu_problem": reading.problem,
+            "gpu_strangers": _strangers(reading.gpus, usage, tree),
+            "pressure": pressure,
+            "phase_seconds": self._phases_since(snapshot) if snapshot else None,
         }
         return record, usage
+
+    def _phases_since(self, snapshot: Snapshot) -> dict[str, float]:
+        before, self._phase_s = self._phase_s, seconds_by_phase(snapshot, snapshot.clock.read())
+        spent = [(total - before.get(name, 0.0), name) for name, total in self._phase_s.items()]
+        longest = sorted(spent, reverse=True)[:_MOST_PHASES]
+        return {name: round(seconds, 3) for seconds, name in longest if seconds >= 0.001}
 
     def _row(self, process: Process, span_s: float | None) -> dict[str, Any]:
         used_s = process.cpu_s - self._cpu_s.get(process.identity, 0.0)
@@ -78,10 +107,11 @@ class Sampler:
             "threads": process.threads,
         }
 
-    def _gpu_usage(self, gpus: Sequence[Gpu], pids: set[int]) -> RunUsage:
+    def _gpu_usage(self, gpus: Sequence[Gpu], tree: Sequence[Process]) -> RunUsage:
+        pids = {process.pid for process in tree}
         ours = [gpu for gpu in gpus if any(each.pid in pids for each in gpu.processes or ())]
         held = [each.used_bytes for gpu in ours for each in gpu.processes or () if each.pid in pids]
-        if not ours and pids and self._device.startswith("cuda"):
+        if gpus and pids and not ours and self._uses_cuda(tree):
             # NVML names no pids under WSL, and the host's in a container.
             index = int(self._device.partition(":")[2] or 0)
             ours = list(visible(gpus, self._environment)[index : index + 1])
@@ -91,3 +121,21 @@ class Sampler:
             gpu_util_percent=sum(loads) / len(loads) if loads else None,
             gpu_bytes=sum(filter(None, held)) if held and None not in held else None,
         )
+
+    def _uses_cuda(self, tree: Sequence[Process]) -> bool:
+        if self._device:
+            return self._device.startswith("cuda")
+        if not self._opened_cuda:
+            busiest = max(tree, key=lambda process: process.cpu_s)
+            self._opened_cuda = not _CUDA_DEVICES.isdisjoint(processes.open_files(busiest.pid))
+        return self._opened_cuda
+
+
+def _strangers(
+    gpus: Sequence[Gpu], usage: RunUsage, tree: Sequence[Process]
+) -> list[GpuProcess] | None:
+    """Others' processes on the run's GPUs. None if NVML's pids do not tell them from the run's."""
+    pids = {process.pid for process in tree}
+    listed = [each for gpu in gpus if gpu.index in usage.gpus for each in gpu.processes or ()]
+    others = [each for each in listed if each.pid not in pids]
+    return others if len(others) < len(listed) else None

@@ -1,0 +1,69 @@
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from azsup.cli import options
+
+if TYPE_CHECKING:
+    from azsup.insight.why import Explanation
+
+EXAMPLE = "azsup why my-run"
+_MOST_PHASES = 16
+
+
+def command(
+    run: options.RunOrNewest = None,
+    as_json: Annotated[bool, typer.Option("--json", help="For scripts; unknown is null.")] = False,
+) -> None:
+    """Show where a run's time goes, what holds it back, and what to change."""
+    from azsup.insight.why import explain
+    from azsup.launch.keepers import current_status
+    from azsup.runs.catalog import find_run
+
+    status = current_status(find_run(run))
+    explanation = explain(status)
+    if as_json:
+        print(json.dumps({"name": status.name, **explanation.to_json()}))
+        return
+    from azsup.cli.display import say
+    from azsup.units import format_duration
+
+    say(f"{status.name}: {status.state}, {format_duration(status.elapsed_s)}", "bold")
+    _print_phases(explanation)
+    _print_findings(explanation)
+
+
+def _print_phases(explanation: "Explanation") -> None:
+    from azsup.cli.display import print_table
+    from azsup.units import UNKNOWN, format_duration
+
+    cpus = f" of {explanation.cpus:.3g}" if explanation.cpus else ""
+    rows = [
+        [
+            phase.name,
+            format_duration(phase.seconds),
+            "warm-up" if phase.warm_up else f"{phase.share:.0%}" if phase.share else UNKNOWN,
+            UNKNOWN if phase.cpu_percent is None else f"{phase.cpu_percent / 100:.1f}{cpus}",
+            UNKNOWN if phase.gpu_percent is None else f"{phase.gpu_percent:.0f}%",
+        ]
+        for at, phase in enumerate(explanation.phases)
+        if at < _MOST_PHASES or phase.warm_up
+    ]
+    print_table(rows, ["PHASE", "TIME", "SHARE", "CPUS", "GPU"], indent=2)
+
+
+def _print_findings(explanation: "Explanation") -> None:
+    from azsup.cli.display import say
+
+    if not explanation.findings:
+        say("")
+        say(explanation.summary, "green" if explanation.verdict == "fine" else "")
+    for finding in explanation.findings:
+        say("")
+        say(finding.title, "bold yellow")
+        for line in finding.evidence:
+            say(f"  - {line}")
+        say(f"  {finding.advice}.")
+        if finding.command:
+            say(f"  {finding.command}", "bold")

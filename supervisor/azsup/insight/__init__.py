@@ -1,0 +1,1 @@
+"""From what runs record to advice: `azsup why`, `azsup tune` and `azsup doctor`."""

@@ -1,0 +1,110 @@
+"""All that verdicts may know of a run, and the bounded reading that gathers it."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from azsup.errors import UserError
+from azsup.insight.samples import OUTSIDE, Sample, read_samples
+from azsup.runs import files
+from azsup.runs.folder import RunFolder
+from azsup.runs.status import RunStatus
+
+LEAST_SAMPLES = 3
+_MOST_SAMPLES = 360
+_USAGE_TAIL_BYTES = 1 << 20
+_GLANCE_BYTES = 1 << 16
+_UNNAMED_WARM_UP_S = 3.0
+
+
+@dataclass(frozen=True)
+class Facts:
+    samples: Sequence[Sample]
+    """The latest of the last attempt, after its warm-up and its last change of a setting."""
+    remedies: Mapping[str, tuple[str, Any]] = field(default_factory=dict)
+    """A trainer's settings by their role: (key, value in force)."""
+    logs_per_s: float | None = None
+    left_s: float | None = None
+    """How much longer it has to run, if that is known."""
+
+    def change(self, role: str, choose: Callable[[float], float]) -> dict[str, Any]:
+        """A new value for the setting with this role, if there is one and it would differ."""
+        key, old = self.remedies.get(role, ("", ""))
+        if not isinstance(old, int | float | None):
+            return {}
+        new = round(choose(old or 0))
+        return {key: new} if new > 0 and new != old else {}
+
+
+@dataclass(frozen=True)
+class Record:
+    """The start and the end of what a run has recorded."""
+
+    samples: list[Sample]
+    warm_up_s: float  # Of a run that names no phases.
+    facts: Facts
+
+
+def read_record(status: RunStatus) -> Record:
+    folder = status.folder
+    latest = read_samples(_tail(folder.usage_file, _USAGE_TAIL_BYTES)[-_MOST_SAMPLES:])
+    first = read_samples(files.read_from(folder.usage_file, 0, _GLANCE_BYTES)[0])
+    samples = [each for each in first if not latest or each.time < latest[0].time] + latest
+
+    steady = [sample for sample in latest if not sample.warm_up]
+    warm_up_s = 0.0
+    if samples and all(sample.shares.keys() == {OUTSIDE} for sample in samples):
+        began = samples[0].time - samples[0].span_s
+        logged_s = (_first_logged_at(folder) or began) - began
+        # A script that first prints late was hardly warming up until then.
+        warm_up_s = logged_s if 0 < logged_s < status.elapsed_s / 2 else 0.0
+        steady = _after(steady, began + (warm_up_s or _UNNAMED_WARM_UP_S))
+    for entry in _tail(folder.journal_file, _GLANCE_BYTES):
+        if entry.get("event") in ("setting", "attempt"):
+            later = _after(steady, entry.get("time", 0))
+            steady = later if len(later) >= LEAST_SAMPLES else steady
+
+    left_s = 0.0 if status.state == "finished" else status.eta_s
+    return Record(samples, warm_up_s, Facts(steady, _remedies(status), _log_rate(folder), left_s))
+
+
+def _after(samples: list[Sample], moment: float) -> list[Sample]:
+    return [sample for sample in samples if sample.time - sample.span_s / 2 >= moment]
+
+
+def _tail(path: Path, most_bytes: int) -> list[dict[str, Any]]:
+    return files.read_from(path, max(0, files.size(path) - most_bytes), most_bytes)[0]
+
+
+def _times(records: list[dict[str, Any]]) -> list[float]:
+    return [each["time"] for each in records if isinstance(each.get("time"), int | float)]
+
+
+def _first_logged_at(folder: RunFolder) -> float | None:
+    heads = (files.read_from(path, 0, 4096)[0] for path in folder.report_files("metrics"))
+    return min((at for head in heads for at in _times(head)), default=None)
+
+
+def _log_rate(folder: RunFolder) -> float | None:
+    """Of steps, since a step may be logged in several calls and by several ranks."""
+    rates = []
+    for path in folder.report_files("metrics")[:4]:
+        records = _tail(path, _GLANCE_BYTES)
+        times, steps = _times(records), {str(each.get("step")) for each in records}
+        if times and max(times) - min(times) >= 0.5:
+            count = len(times) if steps == {"None"} else len(steps)
+            rates.append((count - 1) / (max(times) - min(times)))
+    return max(rates, default=None)
+
+
+def _remedies(status: RunStatus) -> dict[str, tuple[str, Any]]:
+    if status.spec.trainer is None:
+        return {}
+    from azsup.settings.registry import load_trainer
+
+    with contextlib.suppress(UserError):  # Its runs outlive an uninstalled trainer.
+        settings, roles = status.settings, load_trainer(status.spec.trainer).remedies
+        return {role: (key, settings[key].value) for role, key in roles if key in settings}
+    return {}

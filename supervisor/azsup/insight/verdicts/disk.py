@@ -1,0 +1,83 @@
+"""Verdicts on the disk: saving too often, and reading too slowly."""
+
+import math
+import re
+
+from azsup.insight.facts import Facts
+from azsup.insight.findings import Finding, of_phase, of_run
+from azsup.insight.stretches import Stretch, by_phase, whole
+from azsup.insight.verdicts.cpu import fills_cpus, keeps_gpu_busy, use
+from azsup.units import format_bytes
+
+_SAVING = re.compile(r"checkpoint|ckpt|sav(e|ing)\b", re.IGNORECASE)
+_COSTLY_SHARE, _FAIR_SHARE = 0.1, 0.02
+_HEAVY_BYTES_PER_S = 30 * 2**20
+
+
+def is_saving(phase: str | None) -> bool:
+    return bool(_SAVING.search(phase or ""))
+
+
+@of_run
+def checkpoints(facts: Facts) -> Finding | None:
+    saves = [stretch for stretch in by_phase(facts.samples) if is_saving(stretch.name)]
+    share = sum(stretch.share for stretch in saves)
+    # Every run saves at its end, and in a short one that is no fault of the interval.
+    earlier = any(is_saving(name) for sample in facts.samples[:-2] for name in sample.shares)
+    if share < _COSTLY_SHARE or not earlier:
+        return None
+    factor = min(100, math.ceil(share / _FAIR_SHARE))
+    written = whole(facts.samples).host("written_bytes_per_s")
+    return Finding(
+        "checkpoints",
+        "Checkpoints take the time",
+        (
+            f"saving took {share:.0%} of the time",
+            *([f"it wrote {format_bytes(written)} a second on average"] if written else []),
+        ),
+        f"Save {factor} times less often, or to a faster disk",
+        facts.change("checkpoint_interval", lambda old: math.ceil(old * factor)),
+        phase=saves[0].name,
+    )
+
+
+@of_phase(11)
+def heavy_writes(stretch: Stretch, facts: Facts) -> Finding | None:
+    """How checkpoints show in a run that does not name them."""
+    if any(is_saving(name) for sample in facts.samples for name in sample.shares):
+        return None
+    rates = [sample.host.get("written_bytes_per_s", 0) for sample in stretch.samples]
+    heavy = sum(rate >= _HEAVY_BYTES_PER_S for rate in rates) / len(rates)
+    written = stretch.host("written_bytes_per_s") or 0
+    if written < _HEAVY_BYTES_PER_S or heavy < 0.3 or keeps_gpu_busy(stretch):
+        return None
+    return Finding(
+        "checkpoints",
+        "Writing to disk takes the time, most likely checkpoints",
+        (
+            f"it wrote {format_bytes(written)} a second, and heavily in {heavy:.0%} of the samples",
+            *use(stretch),
+        ),
+        'Save less often, or to a faster disk. Inside azsup.phase("checkpoint"), a save is timed',
+    )
+
+
+@of_phase(12)
+def waiting_for_disk(stretch: Stretch, facts: Facts) -> Finding | None:
+    blocked = sum(sample.host.get("on_disk", 0) > 0 for sample in stretch.samples)
+    share = blocked / len(stretch.samples)
+    if share < 0.4 or (stretch.host("on_disk") or 0) < 0.4:
+        return None
+    if fills_cpus(stretch) or keeps_gpu_busy(stretch) or checkpoints(facts):
+        return None
+    read = stretch.host("read_bytes_per_s")
+    return Finding(
+        "waiting_for_disk",
+        "It waits for the disk",
+        (
+            f"a process was blocked on a disk in {share:.0%} of the samples",
+            *([f"it read {format_bytes(read)} a second"] if read else []),
+            *use(stretch),
+        ),
+        "Copy the data to a local SSD or load it into memory, and pack small files into large ones",
+    )

@@ -1,0 +1,137 @@
+"""Verdicts on the GPU: slowed, shared, underfed or unused."""
+
+from azsup.insight.facts import Facts
+from azsup.insight.findings import Finding, of_phase, of_run
+from azsup.insight.stretches import Stretch, whole
+from azsup.insight.verdicts.cpu import keeps_gpu_busy, makes_data, use
+from azsup.units import format_bytes
+
+_FREQUENT_LOGS_PER_S = 10
+_ENOUGH_LOGS_PER_S = 1
+
+
+def _ratio(stretch: Stretch, part: str, total: str) -> float | None:
+    amount, most = stretch.gpu(part), stretch.gpu(total)
+    return amount / most if amount is not None and most else None
+
+
+def _power(stretch: Stretch) -> tuple[str, ...]:
+    watts, limit = stretch.gpu("power_w"), stretch.gpu("power_limit_w")
+    return (f"it drew {watts:.0f} W of {limit:.0f} W",) if watts and limit else ()
+
+
+@of_run
+def gpu_thermal(facts: Facts) -> Finding | None:
+    run = whole(facts.samples)
+    if (share := run.gpu("thermal_throttled") or 0) < 0.1:
+        return None
+    hottest = max(sample.gpu.get("temperature_c", 0) for sample in facts.samples)
+    return Finding(
+        "gpu_thermal",
+        "The GPU is slowed by heat",
+        (
+            f"the driver lowered its clock for heat in {share:.0%} of the samples",
+            *([f"it reached {hottest:.0f} °C"] if hottest else []),
+        ),
+        "Check its fans and airflow. A lower power limit (nvidia-smi -pl) keeps the clock steadier",
+    )
+
+
+@of_run
+def gpu_power(facts: Facts) -> Finding | None:
+    run = whole(facts.samples)
+    capped, braked = run.gpu("power_throttled") or 0, run.gpu("hardware_throttled") or 0
+    # The hardware brake is also how great heat shows.
+    if (capped < 0.5 and braked < 0.1) or (run.gpu("thermal_throttled") or 0) >= 0.1:
+        return None
+    return Finding(
+        "gpu_power",
+        "The GPU is slowed by its power limit",
+        (
+            f"the driver lowered its clock for power in {max(capped, braked):.0%} of the samples",
+            *_power(run),
+        ),
+        "Its hardware brake came on: check the power supply and its cables"
+        if braked >= 0.1
+        else "This is usual at full load. If nvidia-smi -q -d POWER shows a higher maximum, "
+        "raise the limit with nvidia-smi -pl; plug a laptop in",
+    )
+
+
+@of_run
+def gpu_shared(facts: Facts) -> Finding | None:
+    shared = [sample for sample in facts.samples if sample.strangers]
+    if len(shared) < 0.3 * len(facts.samples):
+        return None
+    return Finding(
+        "gpu_shared",
+        "Another process is on its GPU",
+        (
+            *(
+                f"process {pid} " + (f"holds {format_bytes(held)}" if held else "is there")
+                for pid, held in shared[-1].strangers[:4]
+            ),
+            f"it was shared in {len(shared) / len(facts.samples):.0%} of the samples; "
+            "the GPU's load counts them all",
+        ),
+        "If that one computes, they take turns: wait for it, or pick another card with "
+        "CUDA_VISIBLE_DEVICES",
+    )
+
+
+@of_run
+def gpu_unused(facts: Facts) -> Finding | None:
+    run, card = whole(facts.samples), facts.samples[-1].idle_gpu
+    if not card or any(each.gpu for each in facts.samples) or (run.host("cpu_percent") or 0) < 50:
+        return None
+    return Finding(
+        "gpu_unused",
+        "It computes on the CPU while a GPU is idle",
+        (f"no process is on the {card}", *use(run)),
+        "If that is not meant, set its device to cuda. azsup doctor checks that torch can use it",
+    )
+
+
+@of_phase(40)
+def host_syncs(stretch: Stretch, facts: Facts) -> Finding | None:
+    """NVML cannot see a sync, but each number that is logged took one."""
+    rate, load = facts.logs_per_s or 0, stretch.gpu("util_percent")
+    if load is None or load < 20 or rate < _FREQUENT_LOGS_PER_S:
+        return None
+    if keeps_gpu_busy(stretch) or makes_data(stretch):
+        return None
+    factor = round(rate / _ENOUGH_LOGS_PER_S)
+    return Finding(
+        "host_syncs",
+        "It reads from the GPU too often",
+        (f"it logs {rate:.0f} times a second, and each reading waits for the GPU", *use(stretch)),
+        f"Read about {factor} times less often: sum on the GPU, and call .item() only to log",
+        facts.change("sync_interval", lambda old: old * factor),
+    )
+
+
+@of_phase(41)
+def small_batches(stretch: Stretch, facts: Facts) -> Finding | None:
+    """Load is the time in which any kernel runs, however small: power tells their size."""
+    load, power = stretch.gpu("util_percent"), _ratio(stretch, "power_w", "power_limit_w")
+    memory = _ratio(stretch, "used_bytes", "total_bytes")
+    if load is None or memory is None or memory > 0.4 or makes_data(stretch):
+        return None
+    light = load < 60 if power is None else power < 0.2 + 0.25 * load / 100
+    # Under this, the time goes to other work on the host, unless the phase says otherwise.
+    least_load = 5 if "train" in (stretch.name or "") and facts.remedies else 25
+    if not light or load < least_load or (stretch.host("main_percent") or 0) < 60:
+        return None
+    factor = 4 if memory < 0.2 else 2
+    used, total = stretch.gpu("used_bytes"), stretch.gpu("total_bytes")
+    return Finding(
+        "small_batches",
+        "Its batches are too small for the GPU",
+        (
+            *use(stretch),
+            *_power(stretch),
+            f"{format_bytes(used)} of its {format_bytes(total)} were in use",
+        ),
+        f"Try batches {factor} times as large. That changes learning, so watch the loss",
+        facts.change("batch", lambda old: old * factor),
+    )

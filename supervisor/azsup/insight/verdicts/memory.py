@@ -1,0 +1,92 @@
+"""Verdicts on host memory: too little now, or too little soon."""
+
+import itertools
+from collections.abc import Sequence
+
+from azsup.insight.facts import Facts
+from azsup.insight.findings import Finding, of_phase, of_run
+from azsup.insight.samples import Sample
+from azsup.insight.stretches import Stretch
+from azsup.insight.verdicts.cpu import keeps_gpu_busy, use
+from azsup.units import format_bytes, format_duration
+
+_PARTS = 4
+_LEAST_GROWTH_BYTES = 64 * 2**20
+_HORIZON_S = 2 * 86400
+# A trend is carried no further than this many times the span in which it was seen.
+_MOST_REACH = 100
+_SCARCE_BYTES = 256 * 2**20
+
+
+def _steady_rise(samples: Sequence[Sample], key: str, sign: int = 1) -> float | None:
+    """Bytes a second, if the floor rises from each part to the next and is not levelling off.
+
+    The floor, since what a phase takes and gives back is no leak.
+    """
+    points = [(sign * each.host[key], each.time) for each in samples if key in each.host]
+    size = len(points) // _PARTS
+    if size < 2:
+        return None
+    points = points[-size * _PARTS :]
+    floors = [min(points[at : at + size]) for at in range(0, len(points), size)]
+    rates = [(b - a) / max(1e-3, t - s) for (a, s), (b, t) in itertools.pairwise(floors)]
+    grown, span_s = floors[-1][0] - floors[0][0], floors[-1][1] - floors[0][1]
+    if grown < _LEAST_GROWTH_BYTES or span_s <= 0 or min(rates) < 0.3 * grown / span_s:
+        return None
+    return grown / span_s
+
+
+@of_run
+def memory_growth(facts: Facts) -> Finding | None:
+    """Free memory decides: mapped files raise a run's size, and copies after a fork do not."""
+    samples = facts.samples
+    loss = _steady_rise(samples, "headroom_bytes", sign=-1)
+    if loss is None:
+        return None
+    growth, free = _steady_rise(samples, "rss_bytes"), samples[-1].host["headroom_bytes"]
+    seen_s, kill_s = samples[-1].time - samples[0].time, free / loss
+    # A finished run is worth a word if one twice as long would have died.
+    horizon_s = _HORIZON_S if facts.left_s is None else facts.left_s or seen_s
+    if kill_s > min(horizon_s, _MOST_REACH * seen_s):
+        return None
+    ours = growth is not None and growth >= 0.5 * loss
+    size = format_bytes(samples[-1].host.get("rss_bytes"))
+    return Finding(
+        "memory_growth",
+        f"Memory is filling up: a kill in about {format_duration(kill_s)} at this rate",
+        (
+            f"free memory fell by {format_bytes(60 * loss)} a minute over "
+            f"{format_duration(seen_s)}, and {format_bytes(free)} is left",
+            f"the run grew by {format_bytes(60 * growth)} a minute, to {size}"
+            if growth and ours
+            else f"the run's own size, {size}, does not account for it",
+        ),
+        "Bound what it keeps: a buffer, a cache, or a list of tensors that still hold their graphs"
+        if ours
+        else "Look for another program that grows. Forked workers also do this as they touch "
+        "Python objects: keep a data set in arrays",
+        facts.change("memory", lambda old: old // 2) if ours else {},
+    )
+
+
+@of_phase(10)
+def swapping(stretch: Stretch, facts: Facts) -> Finding | None:
+    faults, swapped = stretch.host("major_faults_per_s") or 0, stretch.host("swap_in_bytes_per_s")
+    free = stretch.host("headroom_bytes")
+    from_swap = (swapped or 0) >= 2**20
+    # With no swap, the kernel drops the program's own code and mapped files instead.
+    scarce = free is not None and free < _SCARCE_BYTES
+    if faults < 50 or not (from_swap or scarce) or keeps_gpu_busy(stretch):
+        return None
+    return Finding(
+        "swapping",
+        "It is swapping" if from_swap else "It is so short of memory that it rereads its pages",
+        (
+            f"{faults:,.0f} times a second it waited for a page from disk",
+            *([f"the machine swapped in {format_bytes(swapped)} a second"] if from_swap else []),
+            f"{format_bytes(free)} of memory was free",
+            *use(stretch),
+        ),
+        "Use less memory (a smaller buffer, fewer workers), or close other programs",
+        facts.change("memory", lambda old: old // 2),
+    )
