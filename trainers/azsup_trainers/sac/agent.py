@@ -8,6 +8,7 @@ import torch
 
 from azsup.trainer import Job, TrainerError, UserError, read_hardware
 from azsup_trainers.common.device import Compute
+from azsup_trainers.common.memory import MicroBatch
 from azsup_trainers.sac.graphs import GraphedUpdate, Update
 from azsup_trainers.sac.learner import STATISTICS, Learner, Rates
 from azsup_trainers.sac.replay import Place, Replay
@@ -18,12 +19,19 @@ _GPU_SHARE = 0.5  # Of the free memory, the most that `replay=auto` takes.
 
 
 class Agent:
-    def __init__(self, shape: Shape, settings: SacSettings, compute: Compute, place: Place) -> None:
+    def __init__(
+        self,
+        shape: Shape,
+        settings: SacSettings,
+        compute: Compute,
+        place: Place,
+        micro_batch: MicroBatch | None = None,
+    ) -> None:
         assert isinstance(settings.batch_size, int), "auto is settled when the settings are fitted"
         self._batch_size, self._device = settings.batch_size, compute.device
         self._rng = np.random.default_rng(settings.seed)
         self._generator = torch.Generator(compute.device).manual_seed(settings.seed)
-        self.learner = Learner(shape, settings, compute)
+        self.learner = Learner(shape, settings, compute, micro_batch)
         self.learner.initialise(self._generator)
         self.replay = Replay(settings.buffer_size, shape.width, compute.device, place)
         self._update: Update = self.learner.update
@@ -42,9 +50,10 @@ class Agent:
     def exploit(self, observations: Floats) -> Floats:
         return self.learner.actor.act(observations)
 
+    @torch.inference_mode()  # The gradients are written by hand.
     def learn(self, rates: Rates) -> None:
         batch = self.replay.sample(self._batch_size, self._generator, self._rng)
-        size = (2 * self._batch_size, self.learner.shape.actions)
+        size = (2, self._batch_size, self.learner.shape.actions)
         noise = torch.randn(size, generator=self._generator, device=self._device)
         self._statistics = self._update(batch, noise, rates)
 
@@ -85,11 +94,8 @@ def place_replay(job: Job[SacSettings], shape: Shape, compute: Compute) -> Place
             job.adjusted("replay", place, f"was auto; {facts}")
         elif (place := settings.replay) == "gpu" and needed > free:
             raise TrainerError("gpu_oom", facts, "Lower buffer_size, or set replay=auto")
-    # A checkpoint holds a copy on the host while it is being written.
-    on_host = needed if place == "gpu" else 2 * needed
-    if (free_host := read_hardware().free_memory_bytes) is not None:
-        if on_host / 2 > free_host:
-            raise UserError(f"{size}, and {free_host / 2**30:.1f} GiB is free. Lower buffer_size")
-        if on_host > free_host:
-            job.note(f"warning: {size}; once it is full, memory may run out while it is saved")
+    # The launch has checked too, unless the environment is the user's own.
+    free_on_host = read_hardware().free_memory_bytes
+    if place != "gpu" and free_on_host is not None and needed > free_on_host:
+        raise UserError(f"{size}, and {free_on_host / 2**30:.1f} GiB is free. Lower buffer_size")
     return place

@@ -67,7 +67,7 @@ class Environment:
             )
         if not actions.is_bounded():
             raise UserError(
-                f"env={name} has the unbounded action space {actions}. Give it a finite low and high"
+                f"env={name} has the unbounded action space {actions}. Give it finite bounds"
             )
         self._actions = actions
         self._middle = actions.high / 2 + actions.low / 2
@@ -87,7 +87,7 @@ class Environment:
         if size > _MAX_OBSERVATIONS:
             raise UserError(
                 f"env={self._name} has {size:,} numbers in an observation, and the limit is "
-                f"{_MAX_OBSERVATIONS:,}: images are not supported. Wrap it so that it gives features"
+                f"{_MAX_OBSERVATIONS:,}: images are not supported. Wrap it to give features"
             )
         return size
 

@@ -34,7 +34,7 @@ class GymTask:
     def start(self, step: int, safe_point: Callable[[], None]) -> dict[str, float]:
         settings = self._job.settings
         seeds = self._seeds(settings.envs, _TRAINING, step)
-        with azsup.phase("start environments", deadline_s=_START_DEADLINE_S):
+        with azsup.phase("warm-up", deadline_s=_START_DEADLINE_S):
             if workers := self._choose_workers(safe_point):
                 self._batch = WorkerBatch(settings.env, seeds, workers, self._job.note)
                 self._batch.start(lambda _: safe_point())

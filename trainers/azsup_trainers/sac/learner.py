@@ -1,18 +1,21 @@
 """One SAC update (Haarnoja et al., 2018), with its gradients written out."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from azsup_trainers.common.device import Compute
+from azsup_trainers.common.memory import MicroBatch
 from azsup_trainers.sac.networks import Adam, Ensemble, host_copy
-from azsup_trainers.sac.policy import Actor, Sample, sample
+from azsup_trainers.sac.policy import Actor, sample
 from azsup_trainers.sac.settings import SacSettings
 from azsup_trainers.sac.task import Shape
 
 STATISTICS = ("critic_loss", "q", "entropy", "temperature")
+_Gradient = Callable[[slice, Tensor | float], Tensor]
 
 
 class Rates(NamedTuple):
@@ -29,8 +32,14 @@ class Rates(NamedTuple):
 
 
 class Learner:
-    def __init__(self, shape: Shape, settings: SacSettings, compute: Compute) -> None:
-        self.shape = shape
+    def __init__(
+        self,
+        shape: Shape,
+        settings: SacSettings,
+        compute: Compute,
+        micro_batch: MicroBatch | None = None,
+    ) -> None:
+        self.shape, self._micro_batch, self._piece = shape, micro_batch, 0
         hidden = [settings.hidden] * settings.layers
         self.actor = Actor([shape.observations, *hidden, 2 * shape.actions], compute)
         critic_sizes = [shape.observations + shape.actions, *hidden, 1]
@@ -53,53 +62,48 @@ class Learner:
     def update(self, batch: Tensor, noise: Tensor, rates: Rates) -> Tensor:
         """Learn from rows of the replay buffer, and return `STATISTICS` without a host sync.
 
-        `noise` is standard normal, [2 × batch, actions].
+        `noise` is standard normal, [2, batch, actions].
         """
-        size = len(batch)
-        observation, _, reward, continues, following = batch.split(self.shape.columns, dim=1)
         temperature = self.log_temperature.exp()
 
-        # One pass of the actor serves both its own loss and the critics' target.
-        output, trace = self.actor.network.forward(torch.cat([observation, following]))
-        both = sample(output[0], noise)
-        now = Sample(*(each[:size] for each in both))
+        def for_critics(rows: slice, scale: Tensor | float) -> Tensor:
+            return self._critic_gradient(batch[rows], noise[0, rows], temperature, rates, scale)
 
-        future = self.targets.forward(torch.cat([following, both.action[size:]], dim=1))[0].amin(0)
-        future.addcmul_(both.log_prob[size:], temperature, value=-1.0)
-        target = reward.addcmul(continues, future, value=rates.gamma)
-        taken = batch[:, : self.shape.observations + self.shape.actions]
-        error = self._update_critics(taken, target, rates)
+        def for_actor(rows: slice, scale: Tensor | float) -> Tensor:
+            return self._actor_gradient(batch[rows], noise[1, rows], temperature, scale)
 
-        self._update_actor(observation, now, [each[:, :size] for each in trace], temperature, rates)
+        loss_and_q = self._descend("critics", self.critics, for_critics, len(batch), rates)
+        entropy = self._descend("actor", self.actor.network, for_actor, len(batch), rates)
 
-        entropy = now.log_prob.mean(0).neg_()
         torch.sub(entropy, rates.target_entropy * self.shape.actions, out=self._temperature_grad)
         self._optimisers["temperature"].step(rates.learning_rate)
 
         self.targets.flat.lerp_(self.critics.flat, rates.tau)
         self.targets.changed()
-        return torch.cat([error.square_().mean().view(1), target.mean(0), entropy, temperature])
+        return torch.cat([loss_and_q, entropy, temperature])
 
-    def _update_critics(self, taken: Tensor, target: Tensor, rates: Rates) -> Tensor:
-        """Minimise half of each critic's mean squared error."""
-        optimiser = self._optimisers["critics"]
-        q, trace = self.critics.forward(taken)
+    def _critic_gradient(
+        self, rows: Tensor, noise: Tensor, temperature: Tensor, rates: Rates, scale: Tensor | float
+    ) -> Tensor:
+        """Of half of each critic's squared error. Returns the sums of that error and the target."""
+        _, _, reward, continues, following = rows.split(self.shape.columns, dim=1)
+        drawn = sample(self.actor.network.forward(following)[0][0], noise)
+        future = self.targets.forward(torch.cat([following, drawn.action], dim=1))[0].amin(0)
+        future.addcmul_(drawn.log_prob, temperature, value=-1.0)
+        target = reward.addcmul(continues, future, value=rates.gamma)
+
+        q, trace = self.critics.forward(rows[:, : self.shape.observations + self.shape.actions])
         error = q.sub_(target)  # [2, batch, 1]
-        self.critics.backward(trace, _scaled(error / len(target), optimiser))
-        optimiser.step(rates.learning_rate)
-        self.critics.changed()
-        return error
+        self.critics.backward(trace, error * scale)
+        return torch.cat([error.square_().mean(0), target], dim=1).sum(0)
 
-    def _update_actor(
-        self,
-        observation: Tensor,
-        drawn: Sample,
-        trace: list[Tensor],
-        temperature: Tensor,
-        rates: Rates,
-    ) -> None:
-        """Minimise the mean of temperature × log_prob − min(Q1, Q2)."""
-        optimiser = self._optimisers["actor"]
+    def _actor_gradient(
+        self, rows: Tensor, noise: Tensor, temperature: Tensor, scale: Tensor | float
+    ) -> Tensor:
+        """Of temperature × log_prob − min(Q1, Q2). Returns the sum of −log_prob."""
+        observation = rows[:, : self.shape.observations]
+        output, trace = self.actor.network.forward(observation)
+        drawn = sample(output[0], noise)
         q, critic_trace = self.critics.forward(torch.cat([observation, drawn.action], dim=1))
         first_is_lower = q[0] <= q[1]
         is_lower = torch.stack([first_is_lower, ~first_is_lower]).float()
@@ -109,10 +113,33 @@ class Learner:
         mean_grad = drawn.action.square().sub_(1.0).mul_(q_slope)
         mean_grad.addcmul_(drawn.action, temperature, value=2.0)
         log_std_grad = (mean_grad * drawn.spread).sub_(temperature).mul_(drawn.unclamped)
-        grad = torch.cat([mean_grad, log_std_grad], dim=1).div_(len(observation))
-        self.actor.network.backward(trace, _scaled(grad[None], optimiser))
+        grad = torch.cat([mean_grad, log_std_grad], dim=1).mul_(scale)
+        self.actor.network.backward(trace, grad[None])
+        return drawn.log_prob.sum(0).neg_()
+
+    def _descend(
+        self, name: str, network: Ensemble, gradient: _Gradient, size: int, rates: Rates
+    ) -> Tensor:
+        """One step down the batch's mean gradient. Returns the means of what `gradient` sums."""
+        optimiser = self._optimisers[name]
+        scale = 1 / size if optimiser.loss_scale is None else optimiser.loss_scale / size
+
+        def accumulate(piece: int) -> Tensor:
+            if piece != self._piece:
+                self._piece = piece
+                for each in (self.actor.network, self.critics, self.targets):
+                    each.free_buffers()
+            sums = gradient(slice(0, piece), scale)
+            for start in range(piece, size, piece):
+                so_far = network.grad.clone()
+                sums += gradient(slice(start, start + piece), scale)
+                network.grad += so_far
+            return sums
+
+        sums = self._micro_batch.run(accumulate) if self._micro_batch else accumulate(size)
         optimiser.step(rates.learning_rate)
-        self.actor.network.changed()
+        network.changed()
+        return sums.div_(size)
 
     def weights(self) -> dict[str, Any]:
         """A copy of what it takes to act, or to start another run from here."""
@@ -138,7 +165,3 @@ class Learner:
         self.targets.load(state["targets"])
         for name, optimiser in self._optimisers.items():
             optimiser.load(state["optimisers"][name])
-
-
-def _scaled(grad: Tensor, optimiser: Adam) -> Tensor:
-    return grad if optimiser.loss_scale is None else grad.mul_(optimiser.loss_scale)

@@ -35,10 +35,16 @@ class Ensemble:
         self.layers, self._grads = self._split(self.flat), self._split(self.grad)
         self._working = self._split(self._rounded)
         self._working[0], self._working[-1] = self.layers[0], self.layers[-1]
+        self._buffers: dict[tuple[str, int, int], Tensor] = {}
 
     def _split(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Each layer's weight [count, inputs, outputs] and bias [count, 1, outputs]."""
-        shapes = [(rows, out) for inputs, out in pairwise(self.sizes) for rows in (inputs, 1)]
+        """Each layer's weight [count, outputs, inputs] and bias [count, 1, outputs].
+
+        With the weights the other way round, MKL is eight times slower on the thin last layer.
+        """
+        shapes = [
+            each for inputs, out in pairwise(self.sizes) for each in ((out, inputs), (1, out))
+        ]
         pieces = flat.split([self._count * rows * columns for rows, columns in shapes])
         views = [piece.view(-1, *shape) for piece, shape in zip(pieces, shapes, strict=True)]
         return list(zip(views[::2], views[1::2], strict=True))
@@ -46,7 +52,7 @@ class Ensemble:
     def initialise(self, generator: torch.Generator) -> None:
         """As `nn.Linear` does."""
         for weight, bias in self.layers:
-            bound = weight.shape[1] ** -0.5
+            bound = weight.shape[2] ** -0.5
             for tensor in (weight, bias):
                 tensor.uniform_(-bound, bound, generator=generator)
         self.changed()
@@ -60,14 +66,20 @@ class Ensemble:
         if self._rounded is not self.flat:
             self._rounded.copy_(self.flat)
 
-    def forward(self, inputs: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """[batch, inputs] to [count, batch, outputs], and each layer's input for `backward`."""
+    def __call__(self, inputs: Tensor) -> Tensor:
+        """[batch, inputs] to [count, batch, outputs]."""
+        return self.forward(inputs, reuse=False)[0]
+
+    def forward(self, inputs: Tensor, reuse: bool = True) -> tuple[Tensor, list[Tensor]]:
+        """The output, and each layer's input for `backward`, which the next call overwrites."""
         x, trace = inputs.expand(self._count, -1, -1), list[Tensor]()
-        for weight, bias in self._working:
-            if trace:
+        for index, (weight, bias) in enumerate(self._working):
+            if index:
                 x = x.relu_() if x.dtype == weight.dtype else x.to(weight.dtype).relu_()
             trace.append(x)
-            x = torch.baddbmm(bias, x, weight)
+            is_hidden = index + 1 < len(self._working)
+            out = self._buffer("output", index, x, bias.shape[2]) if reuse and is_hidden else None
+            x = torch.baddbmm(bias, x, weight.mT, out=out)
         return x, trace
 
     def backward(self, trace: Sequence[Tensor], grad: Tensor) -> None:
@@ -75,9 +87,9 @@ class Ensemble:
         for index in reversed(range(len(trace))):
             weight_grad, bias_grad = self._grads[index]
             if grad.dtype == weight_grad.dtype:
-                torch.bmm(trace[index].mT, grad, out=weight_grad)
+                torch.bmm(grad.mT, trace[index], out=weight_grad)
             else:
-                weight_grad.copy_(torch.bmm(trace[index].mT, grad))
+                weight_grad.copy_(torch.bmm(grad.mT, trace[index]))
             torch.sum(grad, 1, keepdim=True, dtype=bias_grad.dtype, out=bias_grad)
             if index:
                 grad = self._through(index, trace, grad)
@@ -86,15 +98,27 @@ class Ensemble:
         """The gradient of the inputs from column `first` on. No weight's gradient is computed."""
         for index in reversed(range(1, len(trace))):
             grad = self._through(index, trace, grad)
-        return torch.bmm(grad, self._working[0][0][:, first:].mT).sum(0)
+        weight = self._working[0][0][:, :, first:].mT.contiguous()
+        return torch.bmm(weight, grad.mT).sum(0).T
 
     def _through(self, index: int, trace: Sequence[Tensor], grad: Tensor) -> Tensor:
         """From the gradient of a layer's output to that of the layer before."""
-        weight = self._working[index][0].mT
-        grad = grad * weight if weight.shape[1] == 1 else torch.bmm(grad, weight)
+        weight = self._working[index][0]
+        multiply = torch.mul if weight.shape[1] == 1 else torch.bmm
+        grad = multiply(grad, weight, out=self._buffer("grad", index, grad, weight.shape[2]))
         _relu_backward(grad, trace[index], 0, grad_input=grad)
         dtype = trace[index - 1].dtype
         return grad if grad.dtype == dtype else grad.to(dtype)
+
+    def free_buffers(self) -> None:
+        self._buffers.clear()
+
+    def _buffer(self, kind: str, index: int, like: Tensor, width: int) -> Tensor:
+        """malloc hands blocks of this size back to the system, and new ones cost page faults."""
+        key = (kind, index, like.shape[1])
+        if key not in self._buffers:
+            self._buffers[key] = like.new_empty(*like.shape[:2], width)
+        return self._buffers[key]
 
 
 class Adam:

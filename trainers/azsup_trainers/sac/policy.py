@@ -47,9 +47,10 @@ class Actor:
         actor.network.load(weights["actor"])
         return actor
 
+    @torch.inference_mode()
     def act(self, observations: Floats, generator: torch.Generator | None = None) -> Floats:
         """The mean action or, given a generator, a random one."""
-        output, _ = self.network.forward(torch.from_numpy(observations).to(self._device))
+        output = self.network(torch.from_numpy(observations).to(self._device))
         mean, log_std = output[0].chunk(2, dim=1)
         if generator is not None:
             noise = torch.randn(mean.shape, generator=generator, device=self._device)

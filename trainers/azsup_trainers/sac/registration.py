@@ -10,5 +10,15 @@ TRAINER = Trainer(
     train="azsup_trainers.sac.training:train",
     main_metric="eval_return",
     plots=(("eval_return", "episode_return"), ("critic_loss",), ("hpwl",), ("temperature",)),
+    commands="azsup_trainers.sac.commands:app",
+    length="steps",
+    throughput="updates_per_s",
+    remedies=(
+        ("workers", "workers"),
+        ("threads", "threads"),
+        ("batch", "batch_size"),
+        ("checkpoint_interval", "checkpoint_every"),
+        ("memory", "buffer_size"),
+    ),
     exports=("checkpoint.json", "weights.safetensors"),
 )

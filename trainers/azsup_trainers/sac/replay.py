@@ -22,7 +22,7 @@ class Snapshot:
 
     def __init__(self, rows: Tensor, size: int, head: int) -> None:
         self._rows, self._oldest = rows, (head - size) % len(rows)
-        self._copy = torch.empty(size, rows.shape[1])
+        self._copy = np.empty((size, rows.shape[1]), np.float32)
         self._chunk = max(1, _CHUNK_BYTES // (4 * rows.shape[1]))
         self._copied = 0
         self._overwritten = size - len(rows)  # Negative while the ring has empty rows left.
@@ -39,14 +39,15 @@ class Snapshot:
 
     def finish(self) -> Floats:
         self._copy_to(len(self._copy))
-        return self._copy.numpy()
+        return self._copy
 
     def _copy_to(self, end: int) -> None:
         while self._copied < end and not self.done:
             with self._lock:
                 start = (self._oldest + self._copied) % len(self._rows)
                 count = min(self._chunk, len(self._copy) - self._copied, len(self._rows) - start)
-                self._copy[self._copied : self._copied + count] = self._rows[start : start + count]
+                chunk = torch.from_numpy(self._copy[self._copied : self._copied + count])
+                chunk.copy_(self._rows[start : start + count])
                 self._copied += count
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from azsup.trainer import Adjustment, Duration, Hardware, Settings, setting
+from azsup.trainer import Adjustment, Duration, Hardware, Memory, Settings, setting
 
 PCB = "pcb"
 
@@ -38,6 +38,9 @@ class SacSettings(Settings):
     layers: int = setting(2, "Hidden layers", "shape", ge=1, le=16)
     batch_size: Annotated[int, Field(ge=1, le=2**20)] | Literal["auto"] = setting(
         256, "Transitions in an update; auto picks from the free GPU memory"
+    )
+    micro_batch: int = setting(
+        0, "Most transitions in one pass; 0 is the whole batch", "lowerable", ge=0
     )
     buffer_size: int = setting(1_000_000, "Transitions that the replay buffer holds", ge=1)
     updates_per_step: float = setting(1.0, "Updates per environment step", "live", gt=0, le=100)
@@ -90,8 +93,12 @@ class SacSettings(Settings):
             for key, value in _PCB_DEFAULTS.items():
                 if key in unset:
                     yield Adjustment(key, value, "the default for env=pcb")
-        if self.batch_size == "auto":
-            yield self._fit_batch_size(hardware)
+        batch_size = self.batch_size
+        if batch_size == "auto":
+            yield (fitted := self._fit_batch_size(hardware))
+            batch_size = fitted.value
+        if self.micro_batch == 0:
+            yield Adjustment("micro_batch", batch_size, "the whole batch")
         if self.threads > hardware.cpus:
             yield Adjustment("threads", hardware.cpus, "no more CPUs are usable")
         if self.device == "cpu":
@@ -111,8 +118,23 @@ class SacSettings(Settings):
         size = next(size for least_gib, size in _BATCH_SIZES if free_gib >= least_gib)
         return Adjustment("batch_size", size, f"{free_gib:.1f} GiB of GPU memory is free")
 
+    def speed_choices(self, hardware: Hardware) -> dict[str, list[Any]]:
+        if self.device == "cpu":
+            return {"threads": [count for count in (1, 2, 4, 8) if count <= hardware.cpus]}
+        return {
+            "cuda_graphs": [False, True],
+            "precision": ["auto", "fp32"],
+            "replay": ["auto", "pinned"],
+        }
+
+    # These two import what they need: listing the settings should not cost an import of numpy.
+
+    def estimate_memory(self) -> Memory | None:
+        from azsup_trainers.sac.footprint import estimate_memory
+
+        return estimate_memory(self)
+
     def check_inputs(self) -> None:
-        # Imported here: listing the settings should not cost an import of numpy.
         if self.env != PCB:
             from azsup_trainers.sac.environments import check_name
 

@@ -32,6 +32,9 @@ class Shape(NamedTuple):
         return sum(self.columns)
 
 
+PCB_SHAPE = Shape(observations=56, actions=4)
+
+
 class Experience(NamedTuple):
     rows: Floats
     steps: int

@@ -10,6 +10,7 @@ import torch
 import azsup
 from azsup.trainer import Job
 from azsup_trainers.common.device import Compute, open_job_device
+from azsup_trainers.common.memory import MicroBatch
 from azsup_trainers.common.store import non_finite
 from azsup_trainers.sac.agent import Agent, place_replay
 from azsup_trainers.sac.checkpoints import Checkpoints
@@ -25,14 +26,12 @@ _LOG_INTERVAL_S = 1.0
 
 def train(job: Job[SacSettings]) -> None:
     with contextlib.ExitStack() as stack:
-        with azsup.phase("set up", deadline_s=_DISK_DEADLINE_S):
+        with azsup.phase("start", deadline_s=_DISK_DEADLINE_S):
             torch.set_num_threads(job.settings.threads)
             compute = open_job_device(job)
             task = stack.enter_context(contextlib.closing(_open_task(job)))
             training = stack.enter_context(contextlib.closing(Training(job, task, compute)))
-        # Without autograd's bookkeeping, which the hand-written gradients do not need.
-        with torch.inference_mode():
-            training.run()
+        training.run()
 
 
 def _open_task(job: Job[SacSettings]) -> Task:
@@ -49,9 +48,11 @@ def _open_task(job: Job[SacSettings]) -> Task:
 class Training:
     def __init__(self, job: Job[SacSettings], task: Task, compute: Compute) -> None:
         self._job, self._task, self._compute = job, task, compute
-        self.agent = Agent(
-            task.shape, job.settings, compute, place_replay(job, task.shape, compute)
+        settings, place = job.settings, place_replay(job, task.shape, compute)
+        pieces = (
+            MicroBatch(job, "micro_batch", settings.micro_batch) if settings.micro_batch else None
         )
+        self.agent = Agent(task.shape, settings, compute, place, pieces)
         self._checkpoints = Checkpoints(job, self.agent, task)
         if job.settings.cuda_graphs:
             self.agent.use_cuda_graphs(quiet=self._checkpoints.wait)
@@ -136,7 +137,8 @@ class Training:
         if self._returns:
             metrics["episode_return"] = statistics.fmean(self._returns)
             self._returns.clear()
-        if (span_s := now_s - self._logged_s) >= _LOG_INTERVAL_S / 2:
+        # Not while the steps are still random: those are many times faster.
+        if (span_s := now_s - self._logged_s) >= _LOG_INTERVAL_S / 2 and self._logged_counts[1]:
             metrics["steps_per_s"] = (progress.step - self._logged_counts[0]) / span_s
             metrics["updates_per_s"] = (progress.updates - self._logged_counts[1]) / span_s
         self._logged_s, self._logged_counts = now_s, (progress.step, progress.updates)
@@ -178,7 +180,7 @@ class Training:
         self._saved_s = self._job.elapsed_s()
 
     def _save(self) -> None:
-        with azsup.phase("save", deadline_s=_DISK_DEADLINE_S):
+        with azsup.phase("checkpoint", deadline_s=_DISK_DEADLINE_S):
             self._begin_save()
             self._checkpoints.wait()
         self._job.result(*self._summary())

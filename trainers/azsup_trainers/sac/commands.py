@@ -1,0 +1,45 @@
+"""`azsup sac ...`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="Use a trained SAC policy.", no_args_is_help=True)
+
+
+@app.callback()
+def _group() -> None:
+    """Without a callback, Typer would make the only command the whole app."""
+
+
+@app.command()
+def place(
+    run: Annotated[str, typer.Argument(help="A run with env=pcb, or an exported folder.")],
+    board: Annotated[Path, typer.Argument(help="A .pcb or .kicad_pcb file.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The placed board. An SVG goes beside it.")
+    ],
+    polish: Annotated[bool, typer.Option(help="Legalise and polish the policy's layout.")] = True,
+    gap: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=10, help="mm between parts, and half to the edge. Default: the run's."
+        ),
+    ] = None,
+    lock: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="REF", help="Leave these parts where they are, such as 'J*'. Repeatable."
+        ),
+    ] = None,
+    tries: Annotated[int, typer.Option(min=1, max=1024, help="Random starts.")] = 32,
+    seed: Annotated[int, typer.Option(min=0, help="Of the random starts and the polish.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the totals as JSON.")] = False,
+) -> None:
+    """Place a board's parts. Exits with 1 if the polish finds no legal layout."""
+    from azsup_trainers.sac.pcb.place_command import Request, place_file
+
+    patterns = [word.strip() for each in lock or [] for word in each.split(",") if word.strip()]
+    request = Request(run, board, out, polish, gap, patterns, tries, seed, as_json)
+    raise typer.Exit(place_file(request))

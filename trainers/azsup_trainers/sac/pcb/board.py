@@ -1,0 +1,122 @@
+"""A board to place, whatever file it came from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Poses = NDArray[np.float64]
+"""[parts, 3]: x and y of each body's centre, and its angle, counter-clockwise on screen."""
+Point = tuple[float, float]
+
+FRONT, BACK = 0, 1
+MAX_PARTS = 1_000
+MAX_PADS = 20_000
+MAX_LENGTH = 10_000.0
+
+
+class Pad(NamedTuple):
+    u: float  # From the centre of the unrotated body.
+    v: float
+    net: int
+
+
+class Box(NamedTuple):
+    u: float
+    v: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    width: float
+    height: float
+    locked: bool
+    pads: tuple[Pad, ...] = ()
+    side: int = FRONT
+    far: Box | None = None  # What it takes up on the other side, such as through-hole pins.
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    name: str
+    parts: tuple[Part, ...]
+    poses: Poses
+    outline: NDArray[np.float64]
+    """[segments, 4]: x1, y1, x2, y2. They form closed loops; one inside another is a cut-out."""
+    power_nets: frozenset[int] = frozenset()
+    """Left out of every wirelength, since they are usually poured as planes."""
+    targets: NDArray[np.float64] | None = None
+    """[parts, 2]: expert targets that came with the file; inf where there is none."""
+
+    @property
+    def movable(self) -> list[int]:
+        return [index for index, part in enumerate(self.parts) if not part.locked]
+
+    @property
+    def bounds(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        corners = self.outline.reshape(-1, 2)
+        return corners.min(0), corners.max(0)
+
+    def signal_nets(self) -> dict[int, list[tuple[int, Pad]]]:
+        """Each signal net that joins two pads or more, as (part, pad) in the parts' order."""
+        nets: dict[int, list[tuple[int, Pad]]] = {}
+        for index, part in enumerate(self.parts):
+            for pad in part.pads:
+                if pad.net not in self.power_nets:
+                    nets.setdefault(pad.net, []).append((index, pad))
+        return {net: pads for net, pads in nets.items() if len(pads) > 1}
+
+    def moved(self, poses: Poses) -> list[int]:
+        return [index for index in self.movable if (poses[index] != self.poses[index]).any()]
+
+
+class Document(Protocol):
+    """A file's boards, and what it takes to write it again."""
+
+    suffix: str
+    boards: list[Board]
+    notes: list[str]  # What the reader decided that the user should know.
+
+    def rewrite(self, layouts: Sequence[Poses]) -> str:
+        """The file's text, changed only in what moving the parts changes."""
+
+    def warnings(self, layouts: Sequence[Poses]) -> list[str]:
+        """What else in the file no longer fits."""
+
+
+class Malformed(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(line, problem)
+        self.line, self.problem = line, problem
+
+
+def to_board(pose: Sequence[float] | NDArray[np.float64], u: float, v: float) -> Point:
+    """Where a point of an unrotated part lies, once the part has that pose."""
+    angle = np.radians(pose[2])
+    cos, sin = np.cos(angle), np.sin(angle)
+    return float(pose[0] + u * cos + v * sin), float(pose[1] - u * sin + v * cos)
+
+
+def loop(points: Sequence[Point]) -> NDArray[np.float64]:
+    """The segments of a closed polygon."""
+    return np.hstack([points, np.roll(points, -1, axis=0)]).astype(np.float64)
+
+
+def plain(text: str, limit: int = 60) -> str:
+    """A name from a file, made safe to print."""
+    return "".join(char if char.isprintable() else "?" for char in text[:limit])
+
+
+def decimal(value: float) -> str:
+    """To the nanometre, as KiCad writes numbers."""
+    return f"{round(value, 6) + 0.0:.6f}".rstrip("0").rstrip(".")
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    every = list(names)
+    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if every[most:] else "")

@@ -1,0 +1,185 @@
+"""`azsup sac place`: from a file to a file, and the report."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from rich.console import Console
+from rich.progress import Progress
+
+from azsup.trainer import UserError
+from azsup_trainers.common.checkpoint import open_best
+from azsup_trainers.sac.checkpoints import TRAINER, read_weights
+from azsup_trainers.sac.pcb import drawing, placement
+from azsup_trainers.sac.pcb.board import Board, listed
+from azsup_trainers.sac.pcb.files import BoardFile, read_boards, write_atomically
+from azsup_trainers.sac.pcb.rollouts import Placement, measure
+from azsup_trainers.sac.policy import Actor
+from azsup_trainers.sac.settings import PCB
+from azsup_trainers.sac.task import Policy, Tick
+
+
+@dataclass(frozen=True)
+class Request:
+    run: str
+    source: Path
+    out: Path
+    polish: bool
+    gap: float | None
+    locks: list[str]
+    tries: int
+    seed: int
+    as_json: bool
+
+    @property
+    def picture(self) -> Path:
+        return self.out.with_suffix(".svg")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    board: Board
+    before: Placement
+    by_policy: Placement
+    after: Placement
+    keeps_gap: bool
+
+
+def open_policy(run: str) -> tuple[Policy, float]:
+    """A run's best policy, and the gap that it was trained for."""
+    checkpoint = open_best(run, TRAINER)
+    if (env := checkpoint.settings["env"]) != PCB:
+        raise UserError(f"{run} was trained on {env}. Train one with: azsup run sac --set env=pcb")
+    torch.set_num_threads(1)  # The batches are tiny.
+    return Actor.from_weights(read_weights(checkpoint)).act, checkpoint.settings["gap"]
+
+
+def place_file(request: Request) -> int:
+    """Returns the exit status."""
+    file = read_boards(request.source)
+    _check(request, file)
+    policy, trained_gap = open_policy(request.run)
+    gap = trained_gap if request.gap is None else request.gap
+    boards = [placement.with_locks(board, request.locks) for board in file.boards]
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("placing", total=len(boards) * (1 + request.polish))
+        outcomes = [
+            _place(board, policy, gap, request, lambda done: progress.advance(bar, done))
+            for board in boards
+        ]
+    layouts = [each.after.poses for each in outcomes]
+    rows = [
+        (each.board, [_captioned(each, "before"), _captioned(each, "after")]) for each in outcomes
+    ]
+    try:
+        write_atomically(request.out, file.content(layouts))
+        write_atomically(request.picture, drawing.svg(rows))
+    except OSError as error:
+        raise UserError(f"cannot write in {request.out.parent}: {error.strerror}") from None
+
+    print(
+        json.dumps(_totals(outcomes)) if request.as_json else "\n".join(_report(outcomes, request))
+    )
+    remarks = [f"note: {note}" for note in file.document.notes]
+    remarks += [remark for each in outcomes for remark in _remarks(each, request, gap)]
+    remarks += [f"warning: {warning}" for warning in file.document.warnings(layouts)]
+    sys.stdout.flush()
+    sys.stderr.writelines(f"{remark}\n" for remark in remarks)
+    return int(request.polish and not all(each.after.legal for each in outcomes))
+
+
+def _check(request: Request, file: BoardFile) -> None:
+    out, suffix = request.out, file.document.suffix
+    if out.is_dir() or not out.parent.is_dir():
+        raise UserError(f"--out {out} is not a file in a folder that exists")
+    if not os.access(out.parent, os.W_OK):
+        raise UserError(f"--out {out} is in a folder that you cannot write in")
+    for path in (out, request.picture):
+        if path.exists() and path.samefile(request.source):
+            raise UserError(f"{path} is the board itself, which is never overwritten. Change --out")
+    if out.suffix.lower() in {".svg", ".pcb", ".kicad_pcb"} - {suffix}:
+        raise UserError(f"--out {out}: a board is written as it was read, so end it in {suffix}")
+    if request.gap is not None and math.isnan(request.gap):
+        raise UserError("--gap needs a number of mm, such as 0.2")
+    names = [part.name for board in file.boards for part in board.parts]
+    for pattern in request.locks:
+        if not any(placement.matches(name, [pattern]) for name in names):
+            raise UserError(
+                f"--lock {pattern} matches no part. There are: {listed(sorted(names), 40)}"
+            )
+
+
+def _place(board: Board, policy: Policy, gap: float, request: Request, tick: Tick) -> Outcome:
+    before = measure(board, board.poses)
+    if not board.movable:
+        return Outcome(board, before, before, before, keeps_gap=True)
+    rng = np.random.default_rng(request.seed)
+    proposed = placement.by_policy(board, policy, gap, request.tries, rng, tick)
+    if not request.polish:
+        return Outcome(board, before, proposed[0], proposed[0], keeps_gap=True)
+    # The board's own layout competes too, so that a good one is never made worse.
+    starts = [proposed[0].poses, board.poses, *(each.poses for each in proposed[1:])]
+    best = placement.best_polished(board, starts, gap, rng, tick)
+    best = min(measure(board, board.poses, gap), best, key=lambda each: each.rank)
+    # Too crowded for the gap. Parts that touch are better than parts that overlap.
+    if not best.legal and gap > 0 and not measure(board, best.poses).legal:
+        touching = placement.best_polished(
+            board, [best.poses, board.poses], 0.0, rng, lambda _: None
+        )
+        return Outcome(board, before, proposed[0], touching, keeps_gap=False)
+    return Outcome(board, before, proposed[0], measure(board, best.poses), best.legal)
+
+
+def _described(layout: Placement) -> str:
+    counts = ((layout.overlaps, "overlapping pair", ""), (layout.outside, "part", " outside"))
+    faults = [f"{n} {noun}{'s' * (n != 1)}{rest}" for n, noun, rest in counts if n]
+    return f"{layout.hpwl:.2f} mm" + (f" ({', '.join(faults)})" if faults else "")
+
+
+def _captioned(outcome: Outcome, which: str) -> tuple[str, np.ndarray]:
+    layout = outcome.before if which == "before" else outcome.after
+    return f"{outcome.board.name[:32]}, {which}: {_described(layout)}", layout.poses
+
+
+def _totals(outcomes: list[Outcome]) -> dict[str, float]:
+    return {
+        "hpwl_before": round(sum(each.before.hpwl for each in outcomes), 6),
+        "hpwl_after": round(sum(each.after.hpwl for each in outcomes), 6),
+        "overlaps": sum(each.after.overlaps for each in outcomes),
+        "outside": sum(each.after.outside for each in outcomes),
+    }
+
+
+def _report(outcomes: list[Outcome], request: Request) -> Iterator[str]:
+    for each in outcomes:
+        board = each.board
+        yield f"{board.name}: {len(board.movable)} of {len(board.parts)} parts are movable"
+        yield f"  wirelength before  {_described(each.before)}"
+        if request.polish:
+            yield f"  by the policy      {_described(each.by_policy)}"
+        yield f"  after              {_described(each.after)}"
+    yield f"wrote {request.out} and {request.picture}"
+
+
+def _remarks(outcome: Outcome, request: Request, gap: float) -> Iterator[str]:
+    board = outcome.board
+    wired = {part for net in board.signal_nets().values() for part, _ in net}
+    if loose := [board.parts[part].name for part in board.movable if part not in wired]:
+        yield f"note: no signal net holds {listed(loose)} anywhere. --lock keeps a part in place"
+    if outcome.after.legal:
+        if not outcome.keeps_gap:
+            yield f"warning: {board.name}: nothing overlaps, but a gap of {gap} mm was not reached"
+    elif request.polish:
+        yield (
+            f"error: found no legal layout for {board.name}; the nearest one is written. Lock the "
+            "parts that are meant to overhang or overlap (--lock 'J*'), or enlarge the outline"
+        )
+    else:
+        yield f"warning: the policy found no legal layout for {board.name}. Leave out --no-polish"
