@@ -1,0 +1,1 @@
+"""`azsup doctor`: whether this machine is fit to train on."""

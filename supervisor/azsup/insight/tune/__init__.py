@@ -1,0 +1,1 @@
+"""`azsup tune`: short trials that find the fastest settings for this machine."""
