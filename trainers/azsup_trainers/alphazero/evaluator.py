@@ -11,12 +11,11 @@ from azsup_trainers.alphazero.kernels.compiler import Array
 from azsup_trainers.alphazero.network import Network, Shape, Weights, place
 from azsup_trainers.common.device import Compute
 
+_GAMES_FOR_TWO_LANES = 256
+
 
 class Evaluator:
     """From rows of features to rows of answers: a logit for each edge, and then a value."""
-
-    lanes = 1
-    """How many batches can be under way at once."""
 
     def __init__(self) -> None:
         self._asked: dict[int, Array] = {}
@@ -26,6 +25,10 @@ class Evaluator:
 
     def __call__(self, features: Array) -> Array:
         raise NotImplementedError
+
+    def lanes(self, games: int) -> int:
+        """Into how many batches to split these games, all under way at once."""
+        return 1
 
     def submit(self, lane: int, features: Array) -> None:
         """Start on a batch. `features` must not change until it is collected."""
@@ -60,11 +63,14 @@ class NetworkEvaluator(Evaluator):
 class CudaEvaluator(NetworkEvaluator):
     """Two lanes: half of the games are searched while the GPU works on the other half."""
 
-    lanes = 2
-
     def __init__(self, shape: Shape, compute: Compute, graphs: bool) -> None:
         super().__init__(shape, compute)
-        self._lanes = [CudaLane(self.forward, compute.device, graphs) for _ in range(self.lanes)]
+        self._lanes = [CudaLane(self.forward, compute.device, graphs) for _ in range(2)]
+        self._graphs = graphs
+
+    def lanes(self, games: int) -> int:
+        # Without graphs, launching a second pass costs the host more than searching a few games.
+        return 2 if self._graphs or games >= _GAMES_FOR_TWO_LANES else 1
 
     def submit(self, lane: int, features: Array) -> None:
         self._lanes[lane].submit(features)

@@ -43,31 +43,27 @@ class Learner:
         policy_loss = -(policies * log_policies).sum(1).mean()
         return torch.stack([policy_loss, (predicted - values).square().mean() / self._boxes])
 
-    def update(
-        self,
-        batch: Batch,
-        settings: AlphaZeroSettings,
-        progress: float,
-        between_pieces: Callable[[], None] = lambda: None,
-    ) -> Tensor:
-        """One step. Returns `losses`, left on the device so that nothing waits for it."""
+    def accumulate(self, batch: Batch, piece: int, before_each: Callable[[], None]) -> Tensor:
+        """Find the batch's gradient, in pieces. Its `losses` stay on the device: nothing waits."""
+        self._optimizer.zero_grad()
+        tensors = [self._to_device(torch.from_numpy(array)) for array in batch]
+        parts = []
+        for features, policies, values in zip(*(t.split(piece) for t in tensors), strict=True):
+            before_each()
+            losses = self.losses(features, policies, values) * (len(values) / len(batch.values))
+            self._scaler.scale(losses.sum()).backward()
+            parts.append(losses.detach())
+        return torch.stack(parts).sum(0)
+
+    def step(self, settings: AlphaZeroSettings, progress: float) -> None:
         for group in self._optimizer.param_groups:
             group["lr"] = settings.learning_rate * rate_factor(self.steps, progress)
         self._optimizer.param_groups[0]["weight_decay"] = settings.weight_decay
-        self._optimizer.zero_grad()
-        tensors = [self._to_device(torch.from_numpy(array)) for array in batch]
-        size, parts = len(batch.values), []
-        for piece in zip(*(t.split(settings.micro_batch or size) for t in tensors), strict=True):
-            between_pieces()
-            losses = self.losses(*piece) * (len(piece[0]) / size)
-            self._scaler.scale(losses.sum()).backward()
-            parts.append(losses.detach())
         self._scaler.unscale_(self._optimizer)
         nn.utils.clip_grad_norm_(self.network.parameters(), settings.grad_clip, foreach=True)
         self._scaler.step(self._optimizer)
         self._scaler.update()
         self.steps += 1
-        return torch.stack(parts).sum(0)
 
     def _to_device(self, tensor: Tensor) -> Tensor:
         if self._compute.is_cuda:

@@ -9,8 +9,27 @@ from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.alphazero.state import Counters
 from azsup_trainers.alphazero.strength import OPPONENTS, Strength
 
+_SPEED_INTERVAL_S = 2.0
 _TABLE_ROWS = 8
 _COLUMNS = ("iteration", "mode", "won", "drawn", "lost", "win rate", "95% interval", "verdict")
+
+
+class SpeedMeter:
+    """Logs one iteration's self-play speed as it goes. Only network evaluations count."""
+
+    def __init__(self, job: Job[AlphaZeroSettings], step: int) -> None:
+        self._clock, self._step = job.elapsed_s, step
+        self._started_s = self._logged_s = self._clock()
+        self._total = self._logged = 0
+
+    def add(self, evaluations: int) -> None:
+        self._total += max(0, evaluations)
+        if (passed_s := self._clock() - self._logged_s) >= _SPEED_INTERVAL_S:
+            azsup.log(self._step, simulations_per_s=(self._total - self._logged) / passed_s)
+            self._logged, self._logged_s = self._total, self._logged_s + passed_s
+
+    def overall(self) -> float:
+        return self._total / max(self._clock() - self._started_s, 1e-3)
 
 
 def report_iteration(

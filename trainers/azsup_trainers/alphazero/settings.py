@@ -1,16 +1,19 @@
 """AlphaZero's settings."""
 
-from typing import Literal, Self
+from collections.abc import Iterator
+from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from azsup.trainer import Settings, setting
+from azsup.trainer import Adjustment, Hardware, Memory, Settings, setting
+from azsup_trainers.alphazero import footprint
 
 ArenaMode = Literal["batch", "cpu", "gpu"]
 Body = Literal["resnet", "mlp"]
 LARGEST_SIDE = 10
 MOST_SIMULATIONS = 100_000
 ITERATIONS_WITHOUT_A_BUDGET = 40
+_FLOPS_A_PIECE = 10**10  # Forward; with the backward pass, about half a second of a core.
 
 
 class AlphaZeroSettings(Settings):
@@ -41,8 +44,9 @@ class AlphaZeroSettings(Settings):
 
     epochs: int = setting(4, "Samples trained on for each new one", "live", ge=1)
     batch_size: int = setting(512, "Samples an update", "live", ge=1, le=1_000_000)
-    micro_batch: int | None = setting(
-        None, "Most samples a forward pass; unset is the whole batch", "live", "lowerable", ge=1
+    micro_batch: int = setting(0, "Most samples a forward pass; 0 is automatic", "lowerable", ge=0)
+    threads: int = setting(
+        0, "Threads for training on the CPU; 0 is one a usable CPU", ge=0, le=1024
     )
     learning_rate: float = setting(
         1e-3, "AdamW's peak rate; it falls in the run's second half", "live", gt=0
@@ -77,7 +81,32 @@ class AlphaZeroSettings(Settings):
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:
-        weights = 2 * self.blocks * self.filters**2 * (9 if self.network == "resnet" else 1)
-        if weights > 10**9:
+        if footprint.weight_count(self) > 10**9:
             raise ValueError("the network would have over a billion weights. Lower filters")
         return self
+
+    def fit(self, hardware: Hardware) -> Iterator[Adjustment]:
+        if self.iterations is None and self.time_budget is None:
+            yield Adjustment("iterations", ITERATIONS_WITHOUT_A_BUDGET, "there is no time_budget")
+        if self.micro_batch:
+            return
+        quick = max(16, _FLOPS_A_PIECE // footprint.forward_flops(self))
+        if self.device == "cpu" and quick < self.batch_size:
+            size = 1 << (quick.bit_length() - 1)
+            yield Adjustment("micro_batch", size, "so that a pause or a stop is answered quickly")
+        else:
+            yield Adjustment("micro_batch", self.batch_size, "the whole batch")
+
+    def estimate_memory(self) -> Memory:
+        return footprint.estimate_memory(self)
+
+    def speed_choices(self, hardware: Hardware) -> dict[str, list[Any]]:
+        at_once = sorted({min(size, self.games) for size in (32, 128, 256, 512)})
+        if self.device == "cpu":
+            workers = sorted({1, max(1, hardware.cpus // 2), hardware.cpus})
+            return {"workers": workers, "parallel_games": at_once}
+        return {
+            "cuda_graphs": [False, True],
+            "parallel_games": at_once,
+            "precision": ["auto", "fp16"],
+        }

@@ -1,5 +1,6 @@
 """All that a run needs to go on, and its checkpoints."""
 
+import math
 import time
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -25,10 +26,13 @@ _MOST_TIME_SAVING = 0.02
 class Underway:
     """An iteration whose self-play is done. Before that, it has nothing to save."""
 
-    updates: int
+    new_samples: int
     updates_done: int = 0
     loss_sums: torch.Tensor = field(default_factory=lambda: torch.zeros(2))
     metrics: dict[str, float] = field(default_factory=dict)
+
+    def updates(self, settings: AlphaZeroSettings) -> int:
+        return math.ceil(settings.epochs * self.new_samples / settings.batch_size)
 
 
 @dataclass

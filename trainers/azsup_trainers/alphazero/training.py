@@ -14,11 +14,12 @@ from azsup_trainers.alphazero.arena import Arena
 from azsup_trainers.alphazero.evaluator import make_evaluator
 from azsup_trainers.alphazero.kernels.warm_up import prepare_kernels
 from azsup_trainers.alphazero.seeds import Purpose, generator, seeds_for
-from azsup_trainers.alphazero.self_play import SelfPlay
+from azsup_trainers.alphazero.self_play_pool import SelfPlayPool, worker_devices
 from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.alphazero.state import TrainingState, Underway
 from azsup_trainers.alphazero.strength import OPPONENTS, Yardsticks
 from azsup_trainers.common.device import Compute, open_job_device
+from azsup_trainers.common.memory import MicroBatch
 from azsup_trainers.common.store import non_finite
 from azsup_trainers.common.workers import Beat
 
@@ -56,23 +57,34 @@ class _Run:
         settings = job.settings
         self._job, self._compute = job, compute
         torch.backends.cudnn.benchmark = settings.cudnn_benchmark
-        torch.set_num_threads(min(torch.get_num_threads(), read_hardware().cpus))
-        if compute.is_cuda and settings.workers > 1:
-            job.note("self-play runs in one CUDA context; workers are for the arena's other modes")
-        self._self_play = SelfPlay(settings, compute, job.note)
+        torch.set_num_threads(
+            settings.threads or min(torch.get_num_threads(), read_hardware().cpus)
+        )
+        devices = worker_devices(
+            settings, compute.is_cuda, compute.is_cuda and torch.cuda.device_count()
+        )
+        if compute.is_cuda:
+            job.note(
+                f"self-play uses one CUDA context on {' and '.join(devices) or compute.device}"
+            )
+        self._self_play = SelfPlayPool(settings, compute, devices, job.note)
         cleanup.callback(self._self_play.close)
         job.safe_point()
         self.state = TrainingState(job, compute)
         self.unsaved = True
+        self._micro_batch = MicroBatch(
+            job, "micro_batch", settings.micro_batch or settings.batch_size
+        )
         self._board = self.state.shape.board()
         make = partial(make_evaluator, graphs=settings.cuda_graphs)
         self._arena = Arena(self.state.shape, compute, job.note, make)
         cleanup.callback(self._arena.close)
         self._evaluator = make(self.state.shape, compute)
         self._yardsticks = Yardsticks(self._board, lambda _: job.safe_point())
+        self._self_play.warm_up(self.state.best, settings, job.safe_point)
 
     def save(self) -> None:
-        with azsup.phase("save", deadline_s=_SLOW_DEADLINE_S):
+        with azsup.phase("checkpoint", deadline_s=_SLOW_DEADLINE_S):
             self.state.save()
         self.unsaved = False
 
@@ -93,39 +105,37 @@ class _Run:
         seeds = seeds_for(
             settings.games, settings.seed, Purpose.SELF_PLAY, state.counters.iteration
         )
-        started_s = self._job.elapsed_s()
+        meter = reports.SpeedMeter(self._job, state.counters.iteration)
         with self._phase("self-play", settings.games, "games") as tick:
 
-            def tick_within_budget(done: float) -> None:
-                tick(done)
+            def tally(games: int, evaluations: int) -> None:
+                meter.add(evaluations)
+                tick(games)
                 if state.limits.time_used() >= 1:
                     raise _OutOfTime
 
-            played = self._self_play.play(state.best, settings, seeds, tick_within_budget)
-        speed = played.evaluations / max(self._job.elapsed_s() - started_s, 1e-3)
+            played = self._self_play.play(state.best, settings, seeds, tally)
         state.replay.extend(played.samples, settings.replay_size)
         state.counters.games += settings.games
-        updates = math.ceil(settings.epochs * len(played.samples.values) / settings.batch_size)
-        metrics = {"simulations_per_s": speed, "replay_positions": len(state.replay)}
-        state.underway = Underway(updates, metrics=metrics)
+        metrics = {"simulations_per_s": meter.overall(), "replay_positions": len(state.replay)}
+        state.underway = Underway(len(played.samples.values), metrics=metrics)
         return state.underway
 
     def learn(self, underway: Underway) -> None:
         job, state, iteration = self._job, self.state, self.state.counters.iteration
-        with self._phase("train", underway.updates, "batches") as tick:
+        with self._phase("train", underway.updates(job.settings), "batches") as tick:
             tick(underway.updates_done)
             underway.loss_sums = underway.loss_sums.to(self._compute.device)
-            while underway.updates_done < underway.updates:
+            while underway.updates_done < (updates := underway.updates(job.settings)):
                 rng = generator(job.settings.seed, Purpose.BATCH, state.learner.steps)
                 batch = state.replay.draw(job.settings.batch_size, rng)
-                progress = state.limits.progress(
-                    iteration + underway.updates_done / underway.updates
-                )
-                losses = state.learner.update(batch, job.settings, progress, partial(tick, 0))
-                underway.loss_sums += losses
+                progress = state.limits.progress(iteration + underway.updates_done / updates)
+                accumulate = partial(state.learner.accumulate, batch, before_each=partial(tick, 0))
+                underway.loss_sums += self._micro_batch.run(accumulate)
+                state.learner.step(job.settings, progress)
                 underway.updates_done += 1
                 if state.limits.time_used() >= 1:
-                    underway.updates = underway.updates_done
+                    break
                 if not underway.updates_done % _UPDATES_A_READING:
                     self._read_losses(underway)
                 tick(1)

@@ -1,0 +1,14 @@
+import pytest
+
+from azsup.trainer import Job
+from azsup_trainers.alphazero.training import train
+from tests.trainers.alphazero.slow_twins import tiny
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The checkpoints of a small run on 2×3 boxes."""
+    folder = tmp_path_factory.mktemp("trained")
+    settings = tiny(iterations=3, games=200, epochs=3, filters=32, learning_rate=0.01, promote_at=0)
+    train(Job(settings, folder))
+    return folder

@@ -1,0 +1,57 @@
+"""What a run's settings will cost, worked out without torch."""
+
+from typing import TYPE_CHECKING
+
+from azsup.trainer import Memory
+
+if TYPE_CHECKING:
+    from azsup_trainers.alphazero.settings import AlphaZeroSettings
+
+_MIB = 2**20
+_TRAINER_BYTES = 520 * _MIB  # Python, torch and numba, as measured.
+_WORKER_BYTES = 230 * _MIB
+_CUDA_HOST_BYTES = 1024 * _MIB
+_CUDA_CONTEXT_BYTES = 768 * _MIB
+_FOREST_BYTES = 512 * _MIB
+
+
+def _edges(settings: "AlphaZeroSettings") -> int:
+    return 2 * settings.rows * settings.cols + settings.rows + settings.cols
+
+
+def _cells(settings: "AlphaZeroSettings") -> int:
+    return (settings.rows + 1) * (settings.cols + 1) if settings.network == "resnet" else 1
+
+
+def weight_count(settings: "AlphaZeroSettings") -> int:
+    width = settings.filters
+    if settings.network == "resnet":
+        return (18 * settings.blocks + 4) * width**2 + 400 * width
+    return 2 * settings.blocks * width**2 + (6 * _edges(settings) + 220) * width
+
+
+def forward_flops(settings: "AlphaZeroSettings") -> int:
+    return 2 * weight_count(settings) * _cells(settings)
+
+
+def estimate_memory(settings: "AlphaZeroSettings") -> Memory:
+    edges, weights = _edges(settings), 4 * weight_count(settings)
+    on_gpu = settings.device.startswith("cuda")
+    layer = (2 if on_gpu else 4) * settings.filters * _cells(settings)  # For one position.
+    piece = min(settings.batch_size, settings.micro_batch or settings.batch_size)
+    # Weights, gradients and two moments; three evaluators; four tensors kept for each block.
+    training = 4 * weights + piece * (layer * (4 * settings.blocks + 6) + 60 * edges)
+    players = 1 if on_gpu else max(1, settings.workers)
+    trees = min(settings.parallel_games, -(-settings.games // players))
+    forest = min(_FOREST_BYTES, trees * (settings.simulations + 2) * edges * 24)
+    sample = 3 * edges + 4
+    new = settings.games * edges // 2
+    seen = new * (settings.iterations or 10**6)
+    # The replay is copied as it is extended.
+    replay = sample * (2 * min(settings.replay_size, seen) + 4 * new)
+    host = _TRAINER_BYTES + 9 * weights + replay + players * forest
+    if on_gpu:
+        return Memory(host + _CUDA_HOST_BYTES, _CUDA_CONTEXT_BYTES + training + 2 * weights)
+    workers = settings.workers * (1 + (settings.arena_mode == "cpu"))
+    searching = players * 4 * trees * layer + workers * (_WORKER_BYTES + 6 * weights)
+    return Memory(host + training + searching)
