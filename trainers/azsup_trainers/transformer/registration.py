@@ -10,6 +10,17 @@ TRAINER = Trainer(
     train="azsup_trainers.transformer.training:train",
     main_metric="bleu",
     plots=(("loss", "valid_loss"), ("bleu",), ("tokens_per_s",), ("learning_rate",)),
+    length="epochs",
+    throughput="tokens_per_s",
+    remedies=(
+        ("workers", "workers"),
+        ("threads", "threads"),
+        ("batch", "batch_size"),
+        ("sync_interval", "sync_interval"),
+        ("checkpoint_interval", "save_interval"),
+        ("memory", "micro_batch"),
+    ),
+    distributed=True,
     commands="azsup_trainers.transformer.commands:app",
     exports=("checkpoint.json", "weights.safetensors", "source.model", "target.model"),
     environment=(

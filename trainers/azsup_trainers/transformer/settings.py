@@ -4,13 +4,14 @@ import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from azsup.trainer import Adjustment, Duration, Hardware, Settings, setting
+from azsup.trainer import Adjustment, Duration, Hardware, Memory, Settings, setting
+from azsup_trainers.transformer.footprint import estimate_memory
 from azsup_trainers.transformer.pairs import PairFiles, Skips
-from azsup_trainers.transformer.vocabulary import Vocabulary
+from azsup_trainers.transformer.vocabulary import Vocabularies, Vocabulary
 
 _PAIRS_CHECKED_AT_LAUNCH = 50_000
 _MOST_THREADS = 16
@@ -52,7 +53,7 @@ class TransformerSettings(Settings):
         "tokens", "tokens counts the longer side, with its padding"
     )
     accumulate: int = setting(1, "Batches whose gradients make one step", ge=1, le=4096)
-    micro_batch_size: int | None = setting(
+    micro_batch: int | None = setting(
         None, "Compute a batch in parts of this size, to save memory", "lowerable", ge=1
     )
     bucket_size: int = setting(
@@ -122,13 +123,15 @@ class TransformerSettings(Settings):
             return None
         return PairFiles(Path(source), Path(target) if target else None, self.fields)
 
-    def given_vocabularies(self) -> tuple[Vocabulary, Vocabulary] | None:
+    def given_vocabularies(self) -> Vocabularies | None:
         if self.source_vocabulary is None:
             return None
         paths = self.source_vocabulary, self.target_vocabulary or self.source_vocabulary
-        return Vocabulary.read(Path(paths[0])), Vocabulary.read(Path(paths[1]))
+        return Vocabularies(*(Vocabulary.read(Path(path)) for path in paths))
 
     def fit(self, hardware: Hardware) -> Iterator[Adjustment]:
+        if self.micro_batch is None:
+            yield Adjustment("micro_batch", self.batch_size, "whole batches, while memory lasts")
         if self.threads is not None:
             if self.threads > hardware.cpus:
                 yield Adjustment("threads", hardware.cpus, "no more CPUs are usable")
@@ -140,6 +143,19 @@ class TransformerSettings(Settings):
             else:
                 count = min(hardware.cpus, _MOST_THREADS)
                 yield Adjustment("threads", count, f"one a usable CPU, up to {_MOST_THREADS}")
+
+    def estimate_memory(self) -> Memory:
+        return estimate_memory(self)
+
+    def speed_choices(self, hardware: Hardware) -> dict[str, list[Any]]:
+        choices: dict[str, list[Any]] = {
+            "micro_batch": sorted({-(-self.batch_size // parts) for parts in (1, 2, 4)}),
+            "workers": [count for count in (0, 1, 2) if count < hardware.cpus],
+        }
+        if self.device == "cpu":
+            powers = {2**n for n in range(hardware.cpus.bit_length())}
+            return choices | {"threads": sorted(powers | {hardware.cpus})[-4:]}
+        return choices | {"precision": ["auto", "fp16", "fp32"], "sync_interval": [10, 50]}
 
     def check_inputs(self) -> None:
         self.given_vocabularies()

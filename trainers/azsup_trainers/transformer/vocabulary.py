@@ -2,8 +2,9 @@
 
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from azsup.trainer import UserError
 from azsup_trainers.transformer.text import opened, tidy
@@ -51,6 +52,23 @@ class Vocabulary:
         return [piece for piece in special if piece >= 0]
 
 
+class Vocabularies(NamedTuple):
+    source: Vocabulary
+    target: Vocabulary
+
+    @property
+    def shared(self) -> bool:
+        return self.source.model == self.target.model
+
+    def files(self) -> dict[str, bytes]:
+        return {name: each.model for name, each in zip(FILE_NAMES, self, strict=True)}
+
+    def __str__(self) -> str:
+        if self.shared:
+            return f"{self.source.size:,} pieces, shared"
+        return f"{self.source.size:,} source and {self.target.size:,} target pieces"
+
+
 def train_vocabulary(sentences: list[str], size: int) -> bytes:
     """A BPE model of at most `size` pieces that can spell any text."""
     import sentencepiece
@@ -78,3 +96,8 @@ def train_vocabulary(sentences: list[str], size: int) -> bytes:
         minloglevel=2,
     )
     return model.getvalue()
+
+
+def train_in_worker(size: int) -> Callable[[list[str], object], bytes]:
+    """The set-up of a `WorkerPool` whose tasks are lists of sentences."""
+    return lambda sentences, beat: train_vocabulary(sentences, size)

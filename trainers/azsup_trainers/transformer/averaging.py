@@ -1,0 +1,57 @@
+"""The weights of the last few validated checkpoints, kept to be averaged."""
+
+import errno
+import os
+from pathlib import Path
+
+from safetensors import SafetensorError
+from torch import Tensor
+
+from azsup.trainer import TrainerError
+from azsup_trainers.common.checkpoint import sync
+from azsup_trainers.common.snapshots import read_tree, write_tree
+from azsup_trainers.transformer.backend import Tick
+
+Weights = dict[str, Tensor]
+
+_SPARE = 2  # For a run that has to go back to an older checkpoint.
+
+
+class RecentWeights:
+    """Apart from the checkpoints, so that saving on a stop cannot change which are averaged."""
+
+    def __init__(self, checkpoint_dir: Path, count: int) -> None:
+        self._folder, self._count = checkpoint_dir / "recent-v1", count
+
+    def add(self, steps: list[int], weights: Weights) -> None:
+        """`steps` are the validated ones. The last is that of `weights`."""
+        if self._count == 1:
+            return
+        partial = self._folder / "partial"
+        try:
+            self._folder.mkdir(exist_ok=True)
+            write_tree(partial, weights)
+            sync(partial)
+        except (OSError, SafetensorError) as error:
+            partial.unlink(missing_ok=True)
+            if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+                raise TrainerError("disk_full", f"no room to save in {self._folder}") from error
+            raise
+        partial.replace(self._path(steps[-1]))
+        wanted = {self._path(step) for step in steps[-self._count - _SPARE :]}
+        for path in set(self._folder.iterdir()) - wanted:
+            path.unlink()
+
+    def available(self, steps: list[int]) -> list[int]:
+        return [step for step in steps[-self._count :] if self._path(step).exists()]
+
+    def mean(self, steps: list[int], tick: Tick) -> Weights:
+        total: Weights = read_tree(self._path(steps[0]))
+        for step in steps[1:]:
+            tick()
+            for name, tensor in read_tree(self._path(step)).items():
+                total[name] += tensor
+        return {name: tensor / len(steps) for name, tensor in total.items()}
+
+    def _path(self, step: int) -> Path:
+        return self._folder / f"step-{step}.safetensors"

@@ -1,0 +1,108 @@
+"""`azsup transformer ...`. torch is imported only inside a command, so that --help is quick."""
+
+import contextlib
+import io
+import itertools
+import re
+import sys
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from azsup.trainer import TrainerError, UserError
+from azsup_trainers.transformer.text import aligned_lines, opened, read_blocks, split_lines, tidy
+
+if TYPE_CHECKING:
+    from azsup_trainers.transformer.translator import Translator
+
+app = typer.Typer(help="Translate with a trained transformer.", no_args_is_help=True)
+
+_WINDOW_LINES = 2000  # Sorted by length together.
+
+
+class Tokenizer(StrEnum):
+    """sacreBLEU's, but for those that download a model."""
+
+    AUTO = "auto"
+    MTEVAL = "13a"
+    INTERNATIONAL = "intl"
+    CHINESE = "zh"
+    CHARACTERS = "char"
+    JAPANESE = "ja-mecab"
+    KOREAN = "ko-mecab"
+    NONE = "none"
+
+
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's name, or an exported folder.")]
+Beam = Annotated[int, typer.Option(min=1, max=100, help="Hypotheses kept; 1 is greedy.")]
+Penalty = Annotated[float, typer.Option(min=0, max=5, help="Higher favours longer translations.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+
+
+@app.command()
+def translate(
+    run: Run,
+    file: Annotated[Path | None, typer.Argument(help="Left out: standard input.")] = None,
+    beam: Beam = 5,
+    length_penalty: Penalty = 1.0,
+    device: Device = "auto",
+) -> None:
+    """Translate text with the best checkpoint: a line out for each line in."""
+    with _input(file) as (stream, name):
+        translator = _load(run, device)
+        lines = split_lines(read_blocks(stream, name), name)
+        while window := list(itertools.islice(lines, 1 if stream.isatty() else _WINDOW_LINES)):
+            translations = translator.translate(window, beam, length_penalty)
+            sys.stdout.buffer.write("".join(f"{line}\n" for line in translations).encode())
+            sys.stdout.buffer.flush()
+
+
+@app.command()
+def score(
+    run: Run,
+    source: Annotated[Path, typer.Argument(help="Sentences to translate.")],
+    reference: Annotated[Path, typer.Argument(help="Their right translations, line for line.")],
+    beam: Beam = 5,
+    length_penalty: Penalty = 1.0,
+    tokenize: Annotated[
+        Tokenizer, typer.Option(help="BLEU's tokenizer; auto goes by the reference's script.")
+    ] = Tokenizer.AUTO,
+    device: Device = "auto",
+) -> None:
+    """Translate SOURCE, and print BLEU and chrF with sacreBLEU's signatures."""
+    from azsup_trainers.transformer.scoring import bleu_metric, score_lines, tokenizer_for
+
+    pairs = list(aligned_lines(source, reference))
+    sources, references = [pair[0] for pair in pairs], [tidy(pair[1]) for pair in pairs]
+    if not any(references):
+        raise UserError(f"{reference} holds no text. Give the translations of {source}")
+    bleu = bleu_metric(tokenizer_for(references) if tokenize is Tokenizer.AUTO else tokenize.value)
+    translations = _load(run, device).translate(sources, beam, length_penalty)
+    print(*score_lines(bleu, translations, references), sep="\n")
+
+
+@contextlib.contextmanager
+def _input(file: Path | None) -> Iterator[tuple[io.BufferedReader, str]]:
+    if file is None or str(file) == "-":
+        yield cast(io.BufferedReader, sys.stdin.buffer), "standard input"
+    else:
+        with opened(file) as stream:
+            yield stream, str(file)
+
+
+def _load(run: str, device: str) -> "Translator":
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise UserError(f"--device {device} is not valid. Use auto, cpu, cuda or cuda:N")
+    from azsup_trainers.common.checkpoint import open_best
+    from azsup_trainers.common.device import open_device
+    from azsup_trainers.transformer.translator import Translator
+
+    checkpoint = open_best(run, "transformer")
+    try:
+        compute = open_device(device)
+    except TrainerError as error:
+        raise UserError(f"{error.message}. Use --device cpu") from None
+    return Translator.load(checkpoint, compute)

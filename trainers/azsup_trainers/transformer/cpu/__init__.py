@@ -1,0 +1,1 @@
+"""Tricks that help only the CPU. Nothing here changes what is computed."""
