@@ -1,10 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.driver import Azsup
+from tests.nvml import stand_in
 
 settings.register_profile(
     "seeded",
@@ -44,3 +46,18 @@ def azsup(tmp_path, monkeypatch):
     monkeypatch.setenv("AZSUP_HOME", str(driver.home))
     yield driver
     driver.close()
+
+
+@pytest.fixture(scope="session")
+def nvml_library(tmp_path_factory):
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    return stand_in.build(tmp_path_factory.mktemp("nvml"))
+
+
+@pytest.fixture
+def nvml(nvml_library, tmp_path, azsup):
+    """A stand-in NVML, seen by every process that `azsup` starts: see `tests.nvml.stand_in`."""
+    library = stand_in.Nvml(nvml_library, tmp_path / "nvml.txt")
+    azsup.env |= library.env
+    return library

@@ -120,7 +120,8 @@ class Azsup:
         """End whatever the test left going. Each has this test's own home in its environment."""
         for process in self._started:
             process.kill()
-            process.communicate()
+            with process:  # Closes its pipes, and reaps it.
+                pass
         while left := [
             process
             for process in processes.carrying("AZSUP_HOME", str(self.home))
