@@ -22,29 +22,32 @@ _MAX_OBSERVATIONS = 20_000
 
 def check_name(name: str) -> None:
     """Refuse what can be refused without running any of the user's code."""
-    module, colon, _ = name.partition(":")
-    if not colon:
+    if ":" not in name:
         with warnings.catch_warnings(action="ignore"):  # The trainer will show them.
             Environment(name).close()
-        return
-    _import_from_working_folder()
-    package = module.partition(".")[0]
-    if not package.isidentifier() or importlib.util.find_spec(package) is None:
+    else:
+        _find_module(name)
+
+
+def _find_module(name: str) -> None:
+    """Make the module of `module:Name-v0` importable, without importing it."""
+    # Last, so that a file of the user's cannot hide a library.
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    module = name.rpartition(":")[0]
+    words = module.split(".")
+    if not all(map(str.isidentifier, words)) or importlib.util.find_spec(words[0]) is None:
         raise UserError(
             f'env={name}: there is no module "{module}" in this folder or installed. '
             "For my_env.py, write env=my_env:Name-v0"
         )
-
-
-def _import_from_working_folder() -> None:
-    # Last, so that a file of the user's cannot hide a library.
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
+    if module.endswith(".py"):
+        raise UserError(f'env={name}: name the module without ".py"')
 
 
 def _make(name: str) -> gym.Env[Any, Any]:
     if ":" in name:
-        _import_from_working_folder()
+        _find_module(name)
     try:
         return gym.make(name, disable_env_checker=True)
     except (gym.error.DependencyNotInstalled, ImportError) as error:

@@ -18,6 +18,7 @@ TRAINER = Trainer(
         ("threads", "threads"),
         ("batch", "batch_size"),
         ("checkpoint_interval", "checkpoint_every"),
+        ("network", "hidden"),
         ("memory", "buffer_size"),
     ),
     exports=("checkpoint.json", "weights.safetensors"),

@@ -29,6 +29,7 @@ _POWER = re.compile(
     r"[+-]?(\w?GND\w*|\w+_GND|[ADPT]?V(CC|DD|SS|EE)[\w.]*|V(BUS|BAT+|SYS)|\d+(\.\d+)?V\w*)",
     re.IGNORECASE,
 )
+_MOUNTING_HOLE = re.compile(r"mount(ing)?_?hole", re.IGNORECASE)
 # Their coordinates are stored in ways that are not rewritten, so a footprint with any stays put.
 _IMMOVABLE_CONTENT = ("dimension", "fp_text_box", "table", "image")
 
@@ -142,7 +143,7 @@ def _must_stay(footprint: Footprint, outline: Poses) -> bool:
     node = footprint.node
     if kicad_shapes.drawn_on(node, _EDGE) or node.find(*_IMMOVABLE_CONTENT) or not node.find("at"):
         return True
-    is_hole = any("mountinghole" in word.lower() for word in node.words[:1])
+    is_hole = _MOUNTING_HOLE.search("".join(node.words[:1]))  # One may be wired to ground.
     if not is_hole and any(footprint.nets()):
         return False
     corners, place = outline.reshape(-1, 2), np.array(footprint.origin[:2])

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -127,14 +128,9 @@ def _place(board: Board, policy: Policy, gap: float, request: Request, tick: Tic
     # The board's own layout competes too, so that a good one is never made worse.
     starts = [proposed[0].poses, board.poses, *(each.poses for each in proposed[1:])]
     best = placement.best_polished(board, starts, gap, rng, tick)
-    best = min(measure(board, board.poses, gap), best, key=lambda each: each.rank)
-    # Too crowded for the gap. Parts that touch are better than parts that overlap.
-    if not best.legal and gap > 0 and not measure(board, best.poses).legal:
-        touching = placement.best_polished(
-            board, [best.poses, board.poses], 0.0, rng, lambda _: None
-        )
-        return Outcome(board, before, proposed[0], touching, keeps_gap=False)
-    return Outcome(board, before, proposed[0], measure(board, best.poses), best.legal)
+    spaced = [each for each in (before, best) if measure(board, each.poses, gap).legal]
+    best = min(spaced or (before, best), key=lambda each: each.rank)
+    return Outcome(board, before, proposed[0], best, keeps_gap=bool(spaced))
 
 
 def _described(layout: Placement) -> str:
@@ -172,14 +168,18 @@ def _remarks(outcome: Outcome, request: Request, gap: float) -> Iterator[str]:
     board = outcome.board
     wired = {part for net in board.signal_nets().values() for part, _ in net}
     if loose := [board.parts[part].name for part in board.movable if part not in wired]:
-        yield f"note: no signal net holds {listed(loose)} anywhere. --lock keeps a part in place"
+        yield f"note: with no signal net, these go wherever there is room: {listed(loose)}"
+    overhanging = placement.overhanging(board)
+    hint = f"--lock {shlex.quote(','.join(overhanging))}"
     if outcome.after.legal:
+        if overhanging:
+            yield f"note: {listed(overhanging)} overhung the edge. If that is meant, add {hint}"
         if not outcome.keeps_gap:
             yield f"warning: {board.name}: nothing overlaps, but a gap of {gap} mm was not reached"
     elif request.polish:
-        yield (
-            f"error: found no legal layout for {board.name}; the nearest one is written. Lock the "
-            "parts that are meant to overhang or overlap (--lock 'J*'), or enlarge the outline"
-        )
+        fix = "Enlarge the outline, or --lock parts that are meant to overlap"
+        if overhanging:
+            fix = f"If {listed(overhanging)} should overhang the edge as before, add {hint}"
+        yield f"error: found no legal layout for {board.name}; the nearest is written. {fix}"
     else:
         yield f"warning: the policy found no legal layout for {board.name}. Leave out --no-polish"

@@ -10,13 +10,18 @@ import numpy as np
 
 from azsup_trainers.common.kernels import kernel
 from azsup_trainers.sac.pcb.circuit import Array, Circuit, Layout
-from azsup_trainers.sac.pcb.geometry import faults, intrusion, on_board, turn
+from azsup_trainers.sac.pcb.geometry import edge_depth, on_board, pair_depth, turn
 from azsup_trainers.sac.pcb.wiring import board_hpwl, pad_position, part_hpwl
 
 MOVES_A_PART = 30_000
-SCHEDULE = (1.0, 0.002, 2.0, 300.0)
-"""The temperature (mm of wire) at the start and the end, and the same for a mm of overlap."""
+Schedule = tuple[float, float, float, float]
+"""The temperature at the start and the end, then the price of a mm of overlap; in mm of wire."""
+GENTLE: Schedule = (1.0, 0.002, 1.5, 200.0)  # Suits passives around a locked IC.
+FIRM: Schedule = (3.0, 0.005, 4.0, 300.0)  # Moves parts with many pins.
+STRICT: Schedule = (10.0, 0.01, 40.0, 1000.0)  # Puts fitting in first.
 _STAGES = 200
+_SMALL_MM = 1.5
+_EDGE_WEIGHT = 3.0
 
 
 @kernel
@@ -30,14 +35,40 @@ def _below(count: int) -> int:
 
 
 @kernel
+def _pressure(circuit: Circuit, layout: Layout, part: int, gap: float, end: int) -> float:
+    """A part's depth in the edge, in locked parts, and in movable ones before `end`.
+
+    Large parts and the edge press harder. Otherwise a crowd of small parts, each of which could
+    easily go elsewhere, squeezes a large one into its neighbour or off the board.
+    """
+    parts, own = circuit.parts, circuit.parts[part].reach
+    total = _EDGE_WEIGHT * max(own / _SMALL_MM, 1.0) * edge_depth(circuit, layout, part, gap)
+    for other in range(len(parts)):
+        reach = own + parts[other].reach + 2 * gap
+        dx, dy = layout[other, 0] - layout[part, 0], layout[other, 1] - layout[part, 1]
+        if (
+            dx * dx + dy * dy < reach * reach
+            and other != part
+            and (other < end or parts[other].locked)
+        ):
+            weight = max(min(own, parts[other].reach) / _SMALL_MM, 1.0)
+            total += weight * pair_depth(circuit.boxes, layout, part, other, gap)
+    return total
+
+
+@kernel
 def _relocate(
     circuit: Circuit, layout: Layout, part: int, pose: tuple[float, float, int], gap: float
 ) -> tuple[float, float]:
     """Move to (x, y) and turn by so many quarters. Returns the change in wire and in overlap."""
-    wire, overlap = part_hpwl(circuit, layout, part), intrusion(circuit, layout, part, gap)
+    end = len(circuit.parts)
+    wire, overlap = part_hpwl(circuit, layout, part), _pressure(circuit, layout, part, gap, end)
     layout[part, 0], layout[part, 1] = pose[0], pose[1]
     turn(layout, part, pose[2])
-    return part_hpwl(circuit, layout, part) - wire, intrusion(circuit, layout, part, gap) - overlap
+    return (
+        part_hpwl(circuit, layout, part) - wire,
+        _pressure(circuit, layout, part, gap, end) - overlap,
+    )
 
 
 @kernel
@@ -74,7 +105,7 @@ def anneal(
     gap: float,
     moves: int,
     seed: int,
-    schedule: tuple[float, float, float, float],
+    schedule: Schedule,
 ) -> Layout:
     """The legal layout with the least wire that was seen, or else the last. Changes `layout`.
 
@@ -82,7 +113,9 @@ def anneal(
     """
     np.random.seed(seed)
     hot, cold, cheap, dear = schedule
-    wire, overlap = board_hpwl(circuit, layout), faults(circuit, layout, gap)[2]
+    wire, overlap = board_hpwl(circuit, layout), 0.0
+    for part in movable:
+        overlap += _pressure(circuit, layout, part, gap, part)
     best, best_wire = layout.copy(), wire if overlap < 1e-9 else math.inf
     before = np.empty((2, 4))
     for stage in range(_STAGES):
