@@ -1,12 +1,10 @@
 """All that verdicts may know of a run, and the bounded reading that gathers it."""
 
-import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from azsup.errors import UserError
 from azsup.insight.samples import OUTSIDE, Sample, read_samples
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
@@ -100,11 +98,5 @@ def _log_rate(folder: RunFolder) -> float | None:
 
 
 def _remedies(status: RunStatus) -> dict[str, tuple[str, Any]]:
-    if status.spec.trainer is None:
-        return {}
-    from azsup.settings.registry import load_trainer
-
-    with contextlib.suppress(UserError):  # Its runs outlive an uninstalled trainer.
-        settings, roles = status.settings, load_trainer(status.spec.trainer).remedies
-        return {role: (key, settings[key].value) for role, key in roles if key in settings}
-    return {}
+    settings, roles = status.settings, status.spec.display.remedies
+    return {role: (key, settings[key].value) for role, key in roles.items() if key in settings}

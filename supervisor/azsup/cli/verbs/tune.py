@@ -6,7 +6,7 @@ import typer
 
 from azsup.cli import options
 from azsup.errors import UserError
-from azsup.units import UNKNOWN, format_duration, format_number
+from azsup.units import UNKNOWN, format_duration, format_number, setting_text
 
 if TYPE_CHECKING:
     from azsup.insight.tune.trials import Trial
@@ -62,8 +62,6 @@ def command(
 
 
 def _words(changes: dict[str, Any]) -> str:
-    from azsup.cli.display import setting_text
-
     pairs = (f"{key}={setting_text(value)}" for key, value in changes.items())
     return " ".join(pairs) or "the starting point"
 
@@ -73,7 +71,7 @@ def _gain(rate: float | None, first: float | None) -> str:
 
 
 def _introduce(tuner: "Tuner") -> None:
-    from azsup.cli.display import print_table, say, setting_text, warn
+    from azsup.cli.display import print_table, say, warn
     from azsup.launch.keepers import current_statuses
     from azsup.runs.catalog import all_runs
 

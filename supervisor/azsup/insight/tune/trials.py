@@ -78,7 +78,9 @@ def _watch(folder: RunFolder, terms: Terms, tick: Callable[[RunStatus], None]) -
         readings = meter.read()
         if readings and (load := status.snapshot.usage.gpu_util_percent) is not None:
             loads.append(load)
-        if problem := status.snapshot.cause or _lowered(status, terms.watched):
+        # After a last failure, the keeper would try again with lower settings.
+        snapshot = status.snapshot
+        if problem := snapshot.cause or snapshot.last_failure or _lowered(status, terms.watched):
             return Trial(problem=problem)
         if status.state is State.STOPPED:
             return Trial(problem=Cause("stopped", "it was stopped from outside"))
@@ -98,7 +100,7 @@ def _watch(folder: RunFolder, terms: Terms, tick: Callable[[RunStatus], None]) -
 
 def _lowered(status: RunStatus, watched: Sequence[str]) -> Cause | None:
     for key, (value, reason) in status.snapshot.adjusted.items():
-        if key in watched and "memory" in reason.lower():
+        if key in watched and "out of memory" in reason:
             return Cause("gpu_oom", f"it ran out of memory, and fell back to {key}={value}")
     return None
 

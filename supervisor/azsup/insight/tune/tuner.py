@@ -37,7 +37,11 @@ class Start:
     def plan(self, changes: Changes) -> Plan:
         assignments = [*self.assignments, *(f"{key}={value}" for key, value in changes.items())]
         layers: dict[str, Any] = {"profile": self.profile, "config": self.config}
-        return plan_trainer(self.trainer.name, Policy(), assignments=assignments, **layers)
+        plan = plan_trainer(self.trainer.name, Policy(), assignments=assignments, **layers)
+        for key, value in changes.items():
+            if (fitted := plan.spec.settings[key]).reason and value not in (None, "auto"):
+                raise UserError(f"it would be changed to {key}={fitted.value} ({fitted.reason})")
+        return plan
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Tuner:
                 f"{trainer.name} cannot be tuned: its registration names no throughput metric"
             )
         self.metric = trainer.throughput
-        self._roles = {str(role): key for role, key in trainer.remedies}
+        self._roles = self.plan.spec.display.remedies
         self.history: list[tuple[Changes, Trial]] = []
         self.on_tick: Callable[[Changes, RunStatus], None] = lambda changes, status: None
         self.on_trial: Callable[[Changes, Trial], None] = lambda changes, trial: None

@@ -88,7 +88,8 @@ def cpu_throttled(stretch: Stretch, facts: Facts) -> Finding | None:
 @of_phase(21)
 def cpu_shared(stretch: Stretch, facts: Facts) -> Finding | None:
     others, cores = (stretch.host("others_percent") or 0) / 100, stretch.samples[-1].host["cores"]
-    if others < 0.25 * cores or _queueing(stretch) < 0.25 or keeps_gpu_busy(stretch):
+    held_up = _queueing(stretch) >= 0.25 and (stretch.host("waiting_percent") or 0) >= 25
+    if others < 0.25 * cores or not held_up or keeps_gpu_busy(stretch):
         return None
     return Finding(
         "cpu_shared",

@@ -120,7 +120,8 @@ def small_batches(stretch: Stretch, facts: Facts) -> Finding | None:
     light = load < 60 if power is None else power < 0.2 + 0.25 * load / 100
     # Under this, the time goes to other work on the host, unless the phase says otherwise.
     least_load = 5 if "train" in (stretch.name or "") and facts.remedies else 25
-    if not light or load < least_load or (stretch.host("main_percent") or 0) < 60:
+    launching = keeps_gpu_busy(stretch) or (stretch.host("main_percent") or 0) >= 60
+    if not light or load < least_load or not launching:
         return None
     factor = 4 if memory < 0.2 else 2
     used, total = stretch.gpu("used_bytes"), stretch.gpu("total_bytes")

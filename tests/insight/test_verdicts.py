@@ -1,0 +1,142 @@
+import pytest
+
+from azsup.runs.snapshot import State
+from tests.insight.recorded import GIB, MIB, card, kinds, sample, why
+
+STARVED = card(util_percent=14, power_w=50)
+LIGHT = card(util_percent=45, power_w=45, used_bytes=GIB)
+
+SLOW = {
+    "workers fill the CPUs": (
+        sample(10, [98] * 8, STARVED),
+        {"waiting_for_data": {"simulations": 50}},
+    ),
+    "self-play fills them, with no GPU": (
+        sample(790, phases={"self-play": 2}),
+        {"waiting_for_data": {"simulations": 50}},
+    ),
+    "one full worker": (sample(5, [99]), {"too_few_workers": {"workers": 4}}),
+    "one core, no GPU": (sample(100), {"one_busy_core": {"threads": 8}}),
+    "one core under a shell": (sample(100, launcher="bash"), {"one_busy_core": {"threads": 8}}),
+    "one core feeds the GPU": (sample(100, gpu=STARVED), {"one_busy_core": {"workers": 8}}),
+    "crowded": (sample(800, waiting_percent=2400, busy_threads=32), {"too_many_threads": {}}),
+    "throttled": (
+        sample(200, quota=2, throttled_share=0.9, waiting_percent=600, busy_threads=8),
+        {"cpu_throttled": {}},
+    ),
+    "neighbours": (sample(400, others_percent=400, waiting_percent=400), {"cpu_shared": {}}),
+    "small batches": (sample(100, gpu=LIGHT), {"small_batches": {"batch_size": 128}}),
+    "busy with tiny kernels": (
+        sample(100, gpu=card(util_percent=95, power_w=60, used_bytes=3 * GIB)),
+        {"small_batches": {"batch_size": 64}},
+    ),
+    "named saves": (
+        sample(phases={"train": 1.5, "checkpoint": 0.5}),
+        {"checkpoints": {"save_interval": 130}},
+    ),
+    "unnamed saves": (sample(60, written_bytes_per_s=200 * MIB, on_disk=1), {"checkpoints": {}}),
+    "slow disk": (sample(10, on_disk=1, read_bytes_per_s=20 * MIB), {"waiting_for_disk": {}}),
+    "swap": (
+        sample(30, on_disk=1, major_faults_per_s=900, swap_in_bytes_per_s=30 * MIB),
+        {"swapping": {"buffer_size": 500}},
+    ),
+    "no swap, no memory": (
+        sample(30, on_disk=1, major_faults_per_s=900, headroom_bytes=20 * MIB),
+        {"swapping": {"buffer_size": 500}},
+    ),
+    "hot": (sample(100, gpu=card(throttled=("thermal", "hardware"))), {"gpu_thermal": {}}),
+    "capped": (sample(100, gpu=card(throttled=("power",))), {"gpu_power": {}}),
+    "a stranger": (
+        sample(100, gpu=card(), gpu_strangers=[{"pid": 77, "used_bytes": None}]),
+        {"gpu_shared": {}},
+    ),
+    "an idle card": (sample(gpus=[card(util_percent=0, processes=[])]), {"gpu_unused": {}}),
+}
+
+FINE = {
+    "all cores compute": sample(),
+    "ranks under torchrun": sample(launcher="python torch.distributed.run 2"),
+    "one core drives a busy GPU": sample(100, gpu=card()),
+    "crowded workers keep the GPU busy": sample(
+        100, [44] * 16, card(), waiting_percent=900, busy_threads=17
+    ),
+    "the only core is busy": sample(100, cores=1),
+    "a quota that is not reached": sample(100, gpu=card(), quota=4, throttled_share=0.02),
+    "another program swaps": sample(swap_in_bytes_per_s=30 * MIB),
+    "a mapped data set faults in": sample(major_faults_per_s=900),
+    "quick saves": sample(phases={"train": 1.95, "save": 0.05}),
+}
+
+
+@pytest.mark.parametrize("name", SLOW)
+def test_each_cause_is_told_from_the_others_with_its_setting(tmp_path, name):
+    one, expected = SLOW[name]
+    explanation = why(tmp_path, [one] * 12, settings={})
+    assert {each.kind: each.settings for each in explanation.findings} == expected
+    assert explanation.verdict == "slow"
+    assert all(each.evidence and each.advice for each in explanation.findings)
+
+
+@pytest.mark.parametrize("name", SLOW)
+def test_a_plain_command_gets_the_same_verdict_and_no_setting(tmp_path, name):
+    one, expected = SLOW[name]
+    findings = why(tmp_path, [one] * 12).findings
+    assert [(each.kind, each.command) for each in findings] == [(kind, None) for kind in expected]
+
+
+@pytest.mark.parametrize("name", FINE)
+def test_a_healthy_run_is_called_fine(tmp_path, name):
+    explanation = why(tmp_path, [FINE[name]] * 12)
+    assert (explanation.verdict, kinds(explanation)) == ("fine", [])
+
+
+@pytest.mark.parametrize("one", [sample(3), sample(400), sample(250, gpu=card(util_percent=60))])
+def test_it_says_when_it_cannot_tell(tmp_path, one):
+    explanation = why(tmp_path, [one] * 12)
+    assert explanation.verdict == "unknown"
+    assert explanation.summary.startswith("Cannot tell")
+
+
+def test_crowding_is_blamed_on_the_setting_that_causes_it(tmp_path):
+    crowd, settings = {"waiting_percent": 2400, "busy_threads": 32}, {"workers": 32, "threads": 32}
+    by_threads = why(tmp_path, [sample(800, **crowd)] * 9, settings=settings)
+    by_workers = why(tmp_path, [sample(0, [25] * 32, **crowd)] * 9, settings=settings)
+    assert by_threads.findings[0].settings == {"threads": 8}
+    assert by_workers.findings[0].settings == {"workers": 8}
+
+
+def test_frequent_logging_on_an_underused_gpu_means_host_syncs(tmp_path):
+    samples = [sample(100, gpu=LIGHT)] * 9
+    [finding] = why(tmp_path, samples, logs_per_s=50, settings={}).findings
+    assert (finding.kind, finding.settings) == ("host_syncs", {"sync_interval": 50})
+    assert kinds(why(tmp_path, samples, logs_per_s=1)) == ["small_batches"]
+    assert kinds(why(tmp_path, [sample(100, gpu=card())] * 9, logs_per_s=50)) == []
+
+
+def test_the_save_at_the_end_of_a_short_run_is_no_fault(tmp_path):
+    samples = [sample(phases={"train": 2})] * 5 + [sample(100, phases={"save": 2})]
+    assert kinds(why(tmp_path, samples)) == []
+
+
+def filling(taken, own=True):
+    return [sample(headroom_bytes=4 * GIB - n, rss=GIB + n * own) for n in taken]
+
+
+def test_a_leak_is_given_its_time_of_death(tmp_path):
+    sawtooth = [20 * MIB * at + 300 * MIB * (at % 4 == 1) for at in range(41)]
+    [finding] = why(tmp_path, filling(sawtooth), settings={}).findings
+    assert "about 5m30s" in finding.title  # 3296 MiB are left, at 10 MiB a second.
+    assert finding.settings == {"buffer_size": 500}
+
+
+def test_memory_that_another_takes_is_not_blamed_on_a_setting(tmp_path):
+    [finding] = why(tmp_path, filling(range(0, GIB, 32 * MIB), own=False), settings={}).findings
+    assert (finding.kind, finding.settings) == ("memory_growth", {})
+
+
+def test_growth_that_cannot_kill_is_passed_over(tmp_path):
+    levelled = filling([min(at, 20) * 50 * MIB for at in range(40)])
+    mapped = [sample(rss=at * GIB) for at in range(40)]
+    assert kinds(why(tmp_path, levelled)) == kinds(why(tmp_path, mapped)) == []
+    finished_in_time = why(tmp_path, filling(range(0, GIB, 32 * MIB)), state=State.FINISHED)
+    assert kinds(finished_in_time) == []
