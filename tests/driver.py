@@ -13,6 +13,7 @@ from azsup.hardware import processes
 from azsup.launch.keepers import current_status
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
+from azsup.runs.snapshot import State
 
 COMMAND = [sys.executable, "-m", "azsup"]
 
@@ -27,6 +28,8 @@ def until(condition, patience_s=60, what=None):
 
 
 class Azsup:
+    EXAMPLE = Path(__file__).parents[1] / "examples" / "resumable.py"
+
     def __init__(self, root):
         self.home, self.cwd = root / "home", root / "work"
         self.cwd.mkdir()
@@ -88,7 +91,7 @@ class Azsup:
             status = self.status(name)
             if condition(status):
                 return status
-            assert status["keeper_pid"] or status["state"] == "starting", explain()
+            assert not State(status["state"]).ended, explain()
             return None
 
         def explain():

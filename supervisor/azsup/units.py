@@ -52,3 +52,9 @@ def format_number(value: float | None) -> str:
     if (isinstance(value, int) and abs(value) < 10**12) or 1000 <= abs(value) < 1e9:
         return f"{value:,.0f}"
     return "NaN" if value != value else f"{value:.4g}"
+
+
+def setting_text(value: object) -> str:
+    return (
+        "none" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    )

@@ -10,7 +10,8 @@ from azsup import __version__
 from azsup.errors import UserError
 
 VERBS = {
-    "Start": ("run", "resume", "profiles"),
+    "Start": ("run", "sweep", "resume", "profiles"),
+    "Speed up": ("why", "tune", "doctor"),
     "Watch": ("tui", "status", "logs", "metrics", "wait"),
     "Steer": ("pause", "stop", "set", "checkpoint"),
     "Keep": ("export", "rm"),
@@ -71,7 +72,8 @@ def _add_trainer_commands(app: typer.Typer, first_word: str | None) -> None:
 
 def dispatch(words: list[str]) -> None:
     command = None
-    if words[:1] == ["run"] and "--" in words:  # The parser would forget where the dashes stood.
+    # The parser would forget where the dashes stood.
+    if words[:1] in (["run"], ["sweep"]) and "--" in words:
         at = words.index("--")
         words, command = words[:at], words[at + 1 :]
     build_app(words[0] if words else None)(words, prog_name="azsup", obj=command)

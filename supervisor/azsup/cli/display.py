@@ -53,7 +53,7 @@ def print_table(
     """Aligned columns that are never cut or wrapped, so that they can be copied and grepped."""
     cells = [[text(cell) for cell in row] for row in rows]
     if header:
-        cells.insert(0, [Text(title, "bold") for title in header])
+        cells.insert(0, [text(title, "bold") for title in header])
     widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:
@@ -64,9 +64,3 @@ def print_table(
         lines.append(line)
     if lines:
         console.print(Text("\n").join(lines))
-
-
-def setting_text(value: object) -> str:
-    return (
-        "none" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    )

@@ -36,24 +36,22 @@ _MOST_BACKLOG_BYTES = 8 << 20
 class StopOnSignal:
     """Ctrl-C or SIGTERM stops the run; a second Ctrl-C skips the grace. A hang-up does neither."""
 
-    def __init__(self, already_asked: bool = False) -> None:
-        self.asked = already_asked
-        self._folder: RunFolder | None = None
-        self._hurry = False
+    def __init__(self, already_asked: bool = False, hurry: bool = False) -> None:
+        self.asked, self._hurry = already_asked, hurry
+        self._folders: tuple[RunFolder, ...] = ()
         signal.signal(signal.SIGINT, self._handle)
         signal.signal(signal.SIGTERM, self._handle)
 
-    def attach(self, folder: RunFolder) -> None:
+    def attach(self, *folders: RunFolder) -> None:
         """Set up before the run exists, so that no signal can slip between its start and this."""
-        self._folder = folder
-        if self.asked:
+        self._folders = folders
+        for folder in folders if self.asked else ():
             requests.stop(folder, self._hurry)
 
     def _handle(self, number: int, _frame: FrameType | None) -> None:
         self._hurry |= self.asked and number == signal.SIGINT
         self.asked = True
-        if self._folder:  # Right here, since the main loop may be blocked on a full pipe.
-            requests.stop(self._folder, self._hurry)
+        self.attach(*self._folders)  # Right here: the main loop may be blocked on a full pipe.
 
 
 class Follower:
@@ -129,7 +127,7 @@ class Follower:
             live.update(_bars(status, self._output.lines.unfinished), refresh=True)
         elif live or not self._with_output:
             return
-        elif changed and State.PAUSED in (status.state, self._shown_state):
+        elif changed and {State.PAUSED, State.QUEUED} & {status.state, self._shown_state}:
             say(f"azsup: {status.state}")
         elif since_s >= _PLAIN_INTERVAL_S and status.fraction and status.state is State.RUNNING:
             phase = f", in {status.snapshot.phase.name}" if status.snapshot.phase else ""
@@ -162,6 +160,7 @@ def _bars(status: RunStatus, unfinished_line: str) -> RenderableType:
     facts = [format_duration(status.elapsed_s)]
     if status.fraction is not None:
         facts = [progress_text(status), *facts, f"ETA {format_duration(status.eta_s)}"]
+    facts += [f"waiting for {snapshot.waiting_for}"] if snapshot.waiting_for else []
     facts += [metric_text(status)] if status.main_metric else []
     facts += [f"GPU {gpu_text(status)}"] if snapshot.usage.gpus else []
     grid.add_row(state_text(status.state), bar(status.fraction), text("  ".join(facts)))

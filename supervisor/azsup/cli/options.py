@@ -16,6 +16,9 @@ def _run_names(incomplete: str) -> list[str]:
 
 
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's name.", autocompletion=_run_names)]
+RunOrGroup = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run or a sweep.", autocompletion=_run_names)
+]
 Runs = Annotated[list[str], typer.Argument(metavar="RUN...", autocompletion=_run_names)]
 RunOrNewest = Annotated[
     str | None,
@@ -27,12 +30,17 @@ Assignments = Annotated[
 ]
 Timeout = Annotated[
     str | None,
-    typer.Option(metavar="D", help="Stop after this much unpaused time, over all attempts: 1h30m."),
+    typer.Option(
+        metavar="D",
+        rich_help_panel="Supervision",
+        help="Stop after this much unpaused time, over all attempts: 1h30m.",
+    ),
 ]
 StallTimeout = Annotated[
     str | None,
     typer.Option(
         metavar="D",
+        rich_help_panel="Supervision",
         help="End an attempt that is silent this long (3 times that before its first output).",
     ),
 ]
@@ -41,6 +49,7 @@ Retries = Annotated[
     typer.Option(
         metavar="N",
         min=0,
+        rich_help_panel="Supervision",
         help="Restarts in a row with no new checkpoint: 3, or 0 until a command reports one.",
     ),
 ]

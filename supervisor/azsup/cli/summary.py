@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from azsup.cli.display import Cell, console, hint, print_table, state_text, text
+from azsup.insight.why import explain
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
 from azsup.units import UNKNOWN, format_bytes, format_duration, format_number
 
 _MOST_METRICS = 8
 _MOST_PHASES = 10
+_WORTH_EXPLAINING_S = 10.0
 
 
 def progress_text(status: RunStatus) -> str:
@@ -58,6 +60,7 @@ def _trouble(status: RunStatus) -> Iterator[Section]:
     elif snapshot.last_failure and not status.state.ended:
         yield "retried for", [f"{snapshot.last_failure.kind}: {snapshot.last_failure.message}"]
     yield "warning", [text(warning, "yellow") for warning in snapshot.warnings.values()]
+    yield "waiting for", [snapshot.waiting_for] if snapshot.waiting_for else []
     yield "pending", list(status.pending)
 
 
@@ -80,6 +83,9 @@ def _work(status: RunStatus) -> Iterator[Section]:
     total_s = sum(snapshot.phase_seconds.values()) or 1.0
     width = max((len(name) for name, _ in phases), default=0)
     yield "time", [f"{n:{width}} {format_duration(s):>7} {s / total_s:4.0%}" for n, s in phases]
+    if status.elapsed_s >= _WORTH_EXPLAINING_S and (speed := explain(status)).verdict != "unknown":
+        more = [hint("why", status.name)] if speed.findings else []
+        yield "speed", [speed.summary, *more]
     yield "checkpoint", [status.checkpoint] if status.checkpoint else []
     if (best := status.best_checkpoint) and best != status.checkpoint:
         yield "best", [best]

@@ -63,10 +63,14 @@ def orders() -> dict[str, Any]:
 def clock() -> float:
     """Seconds that the run has been going, over all its attempts, without pauses."""
     now = time.monotonic()
-    reading = orders().get("clock")
+    given = orders()
+    reading = given.get("clock")
     if reading is None:
         return now - _imported_at
     since = reading["since"]
+    if since is not None and given["host"] != os.uname().nodename:
+        then_s, then = given["wall_clock"]
+        return float(then_s + time.time() - then)
     return float(reading["base_s"] + (0.0 if since is None else max(0.0, now - since)))
 
 

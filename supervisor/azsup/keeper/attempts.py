@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from azsup.hardware import processes
 from azsup.keeper import shim
 from azsup.keeper.environment import for_attempt
+from azsup.keeper.sites import Grant
 from azsup.keeper.stopping import KILL_AFTER_S
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
@@ -44,7 +45,12 @@ def identify(attempt: Attempt, record: ShimRecord) -> None:
 
 
 def start_shim(
-    folder: RunFolder, spec: Spec, attempt: Attempt, base: Mapping[str, str], lock: int
+    folder: RunFolder,
+    spec: Spec,
+    attempt: Attempt,
+    base: Mapping[str, str],
+    grant: Grant,
+    lock: int,
 ) -> "subprocess.Popen[bytes]":
     """The shim inherits `lock`, so there is no moment at which a second attempt could start."""
     environment = for_attempt(base, folder.path, attempt.token)
@@ -55,17 +61,18 @@ def start_shim(
         "executable": spec.origin.executable,
         "command": command,
         "cwd": spec.origin.cwd,
-        "environment": environment,
+        "environment": environment | grant.variables,
+        "cpus": grant.cpus,
         "output": str(folder.output_dir),
         "records": str(records),
-        "lock": lock,
+        "locks": [lock, *grant.locks],
         "linger_s": spec.policy.grace_s + 2 * KILL_AFTER_S,
     }
     process = subprocess.Popen(
         [sys.executable, "-I", "-S", os.path.abspath(shim.__file__), folder.name],
         stdin=subprocess.PIPE,
         env=environment,  # Where a later keeper finds the variables that are not recorded.
-        pass_fds=[lock],
+        pass_fds=[lock, *grant.locks],
         start_new_session=True,
     )
     if found := processes.look(process.pid):

@@ -26,7 +26,7 @@ HOST_OOM = Known(
     "host_oom",
     "the machine, or this run's share of it, ran out of memory",
     "Use fewer workers or a smaller batch or buffer, or free memory: see the dashboard's CPU pane",
-    r"\bMemoryError\b|DefaultCPUAllocator: (can't allocate|not enough) memory|std::bad_alloc"
+    r"(?<!OutOf)MemoryError\b|DefaultCPUAllocator: (can't allocate|not enough) memory|std::bad_alloc"
     r"|\[Errno 12\] Cannot allocate memory|[Oo]ut of memory: Kill(ed)? process|oom[-_]kill",
     retryable=True,
 )
@@ -178,4 +178,16 @@ NOT_STARTED = Known(
     "exit",
     "the command could not be started: {line}",
     "Check that the folder and the program exist, and that a script begins with a #! line",
+)
+JOB_TIME_LIMIT = Known(
+    "timeout",
+    "Slurm job {line} reached its time limit",
+    "Resume it. A run that reports checkpoints, or has --resume-args, is requeued by itself",
+)
+PREEMPTED = Known("preempted", "Slurm job {line} was preempted", "Resume it to submit it again")
+REQUEUED = Known("preempted", "Slurm job {line} was requeued", "Resume it to submit it again")
+NODE_FAILURE = Known(
+    "node_failure",
+    "the node of Slurm job {line} failed",
+    "Resume it to submit it again. sinfo -R says what is wrong with the node",
 )

@@ -2,11 +2,15 @@
 
 import contextlib
 import math
+from dataclasses import replace
 from typing import Any
 
+from azsup.errors import UserError
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
+from azsup.runs.records import decode
 from azsup.runs.snapshot import Attempt, Cause, Checkpoint, OpenPhase, Progress, Snapshot
+from azsup.runs.spec import Setting
 
 Event = dict[str, Any]
 _CHECKPOINTS_KEPT = 8
@@ -35,7 +39,8 @@ class EventLog:
     def apply(self, attempt: Attempt, events: list[Event]) -> None:
         for event in events:
             if handler := getattr(self, f"_on_{event.get('kind')}", None):
-                with contextlib.suppress(KeyError, TypeError, ValueError):  # A script's bad value.
+                # A script's bad value, a full disk or a deleted folder must not end the keeper.
+                with contextlib.suppress(KeyError, TypeError, ValueError, OSError, UserError):
                     handler(attempt, event)
         self._write_spans()
 
@@ -141,6 +146,13 @@ class EventLog:
                 self._folder.journal(
                     "setting", f"{key}={value} is now in force", key=key, value=value
                 )
+
+    def _on_fitted(self, attempt: Attempt, event: Event) -> None:
+        spec = self._folder.read_spec()
+        if spec.fit_at_start and event["rank"] == 0:
+            settings = {key: decode(Setting, each) for key, each in event["settings"].items()}
+            fitted = replace(spec, settings=settings, profile=event["profile"], fit_at_start=False)
+            self._folder.write_spec(fitted)
 
     def _on_adjusted(self, attempt: Attempt, event: Event) -> None:
         self._snapshot.adjusted[event["key"]] = [event["value"], event["reason"]]

@@ -3,340 +3,182 @@
 Each tick starts from the snapshot alone, so a new keeper goes on where a killed one left off.
 """
 
-import contextlib
 import os
-import signal
-import subprocess
 import time
 from collections.abc import Mapping
 
-from azsup.hardware import cgroups, processes
-from azsup.hardware.processes import Process
-from azsup.keeper import attempts, causes, stopping, tree
+from azsup.hardware import processes
+from azsup.keeper import attempts, causes, tree
 from azsup.keeper.attempts import ShimRecord
-from azsup.keeper.deadlines import find_stall
-from azsup.keeper.intake import Intake
-from azsup.keeper.lifecycle import End, after_exit, allowed_retries
-from azsup.keeper.monitor import Monitor
-from azsup.keeper.notify import Notifier
+from azsup.keeper.context import Context
+from azsup.keeper.lifecycle import End, after_exit, allowed_retries, halved
 from azsup.keeper.postmortem import find_cause
-from azsup.keeper.publishing import Publisher
-from azsup.keeper.stacks import save_stacks
+from azsup.keeper.sites import Grant, Interruption, Site, Wait
+from azsup.keeper.watch import Watch
 from azsup.runs import locks
 from azsup.runs.folder import RunFolder
-from azsup.runs.output import output_end
-from azsup.runs.snapshot import Attempt, Cause, Ending, State
-from azsup.runs.wanted import Wanted, read_wanted
+from azsup.runs.snapshot import Attempt, Cause, Snapshot, State
+from azsup.runs.spec import Spec
+from azsup.runs.wanted import read_wanted
 from azsup.units import format_duration
 
-_SAFE_POINT_PATIENCE_S = 10.0
+_TICK_S, _BUSY_TICK_S, _NEXT_IN_LINE_TICK_S, _FAR_BACK_TICK_S = 0.5, 0.05, 0.25, 2.0
 _GPU_RELEASE_PATIENCE_S = 30.0
+_MOST_IDLE_REQUEUES = 3
 
 
 class Keeper:
-    def __init__(self, folder: RunFolder, environment: Mapping[str, str]) -> None:
-        self.folder, self.environment = folder, environment
-        self.spec, self.snapshot = folder.read_spec(), folder.read_snapshot()
-        self.policy = self.spec.policy
-        self.wanted = Wanted()
-        self.signalled_to_stop = False
-        self.intake = Intake(folder, self.snapshot, scrape=self.spec.trainer is None)
-        self.publisher = Publisher(folder, self.snapshot)
-        self.monitor = Monitor(folder, self.spec, self.snapshot, environment)
-        self.notifier = Notifier(folder, self.spec, environment)
-        self._shim: subprocess.Popen[bytes] | None = None
-        self._rebooted = self.snapshot.boot != processes.boot_id()
+    def __init__(
+        self,
+        folder: RunFolder,
+        spec: Spec,
+        snapshot: Snapshot,
+        environment: Mapping[str, str],
+        site: Site,
+    ) -> None:
+        self.folder, self.snapshot, self.site = folder, snapshot, site
+        self.run = Context(folder, spec, snapshot, environment, site)
+        self.watch = Watch(self.run)
+        self.requeued = False
+        self._rebooted = snapshot.boot != processes.boot_id()
         self._gpu_wait_from_s: float | None = None
+        me = processes.look(os.getpid())
+        snapshot.keeper = me.identity if me else None
+        snapshot.host, snapshot.boot = os.uname().nodename, processes.boot_id()
+
+    @property
+    def done(self) -> bool:
+        return self.snapshot.state.ended or self.requeued
 
     def begin(self) -> None:
-        """Take over a run that was just created or resumed."""
-        self._sign()
+        """Take over a run that was just created or resumed, or whose Slurm job starts again."""
         self._rebooted = False
-        self.snapshot.restart_at_s = 0.0
-        self.snapshot.clock.start()
+        if self.snapshot.live_attempt:  # Its keeper went down with the node.
+            self.run.abandon_attempt()
+            cause = causes.NODE_FAILURE.cause([], self.folder.read_job()[0] or "")
+            self.folder.journal("attempt_end", cause.message, cause=cause)
+            self.snapshot.last_failure = cause
+            if not self._may_restart:
+                self._end(End(State.LOST, cause))
+        self.snapshot.restart_at_s = None
 
     def recover(self) -> None:
         """Take over from a keeper that died."""
         snapshot, attempt = self.snapshot, self.snapshot.live_attempt
-        self._sign()
         if self._rebooted:  # Its monotonic readings mean nothing now.
             snapshot.clock.base_s, snapshot.clock.since = snapshot.written_s, None
-        if attempt and (
-            locks.is_held(self.folder.attempt_lock)
-            or attempts.read_record(self.folder, attempt).status is not None
-            or tree.members(attempt)
-        ):
-            self.folder.journal("keeper", "the keeper had died; a new one has taken over")
-            return
-        snapshot.clock.base_s, snapshot.clock.since = snapshot.written_s, None
         if attempt:
-            self._close(attempt, snapshot.written)
+            goes_on = (
+                locks.is_held(self.site.attempt_lock)
+                or attempts.read_record(self.folder, attempt).status is not None
+                or bool(tree.members(attempt))
+            )
+        else:  # Nothing was running, so nothing is lost.
+            waits = snapshot.state is State.QUEUED and not self._rebooted
+            goes_on = waits or snapshot.state is State.PAUSED
+        if goes_on:
+            self.folder.journal("keeper", "the keeper had died; a new one has taken over")
         else:
-            self.intake.drain(Attempt(0, "", 0.0, 0))  # Brings back a damaged snapshot's facts.
-        self._end(End(State.LOST, snapshot.cause or self._lost()))
-
-    def _sign(self) -> None:
-        snapshot, me = self.snapshot, processes.look(os.getpid())
-        snapshot.keeper = me.identity if me else None
-        snapshot.host, snapshot.boot = os.uname().nodename, processes.boot_id()
+            self.run.abandon_attempt()
+            self._end(End(State.LOST, snapshot.cause or self._lost()))
 
     def _lost(self) -> Cause:
-        how = (
-            "the machine restarted"
-            if self._rebooted
-            else "all its processes were ended from outside"
-        )
+        how = "the machine restarted" if self._rebooted else "its processes were ended from outside"
         last = time.strftime("%F %T", time.localtime(self.snapshot.written))
         return causes.LOST.cause([f"last seen alive at {last}"], how)
 
-    def tick(self) -> None:
-        self.wanted = read_wanted(self.folder)
-        if attempt := self.snapshot.live_attempt:
-            self._watch(attempt)
-        if not self.snapshot.live_attempt and not self.snapshot.state.ended:
-            self._between_attempts()
-        self.publisher.snapshot()
-
-    @property
-    def busy(self) -> bool:
-        """Whether something is about to change, so that the next tick should come soon."""
+    def tick(self) -> float:
+        """Returns how long to wait before the next one."""
+        self.run.wanted, wait_s = read_wanted(self.folder), _TICK_S
+        if (attempt := self.snapshot.live_attempt) and (record := self.watch.step(attempt)):
+            self._settle(attempt, record)
+        if not self.snapshot.live_attempt and not self.done:
+            wait_s = self._between_attempts()
+        if not self.requeued:
+            self.run.publisher.snapshot()
         attempt = self.snapshot.live_attempt
-        if attempt is None:
-            return False
-        pausing = self.wanted.pause and not attempt.frozen
-        return pausing or attempt.ending is not None or attempt.trainer is None
+        return _BUSY_TICK_S if attempt and self.watch.is_changing(attempt) else wait_s
 
-    @property
-    def _stop_wanted(self) -> bool:
-        # Once its folder is deleted, nobody could stop the run later.
-        return self.wanted.stop or self.signalled_to_stop or not self.folder.spec_file.exists()
-
-    def _timed_out(self) -> Cause | None:
-        limit_s = self.policy.timeout_s
-        if limit_s is None or self.snapshot.clock.read() < limit_s:
-            return None
-        return causes.TIMEOUT.cause([], format_duration(limit_s))
-
-    def _set_state(self, state: State, text: str = "") -> None:
-        if self.snapshot.state is not state:
-            self.snapshot.state = state
-            self.folder.journal("state", text or state.value, state=state.value)
-
-    def _between_attempts(self) -> None:
-        snapshot = self.snapshot
-        if self._stop_wanted:
+    def _between_attempts(self) -> float:
+        run, snapshot = self.run, self.snapshot
+        if run.stop_wanted:
             self._end(End(State.STOPPED))
-        elif cause := self._timed_out():
+        elif cause := run.timed_out():
             self._end(End(State.FAILED, cause))
-        elif self.wanted.pause:
+        elif interruption := self.site.interruption():
+            self._yield_to(interruption)
+        elif run.wanted.pause:
+            self.site.vacate()
             snapshot.clock.halt()
-            self._set_state(State.PAUSED)
-        else:
+            snapshot.waiting_for = None
+            run.set_state(State.PAUSED)
+        elif snapshot.clock.read() < (snapshot.restart_at_s or 0) or self._gpu_is_held():
             snapshot.clock.start()
-            self._set_state(State.STARTING)
-            if snapshot.clock.read() >= (snapshot.restart_at_s or 0) and self._gpu_is_released():
-                self._start()
+            run.set_state(State.STARTING)
+        elif isinstance(answer := self.site.admit(), Wait):
+            snapshot.clock.halt()
+            snapshot.waiting_for = answer.what
+            run.set_state(State.QUEUED)
+            return _NEXT_IN_LINE_TICK_S if answer.soon else _FAR_BACK_TICK_S
+        else:
+            self._start(answer)
+        return _TICK_S
 
-    def _gpu_is_released(self) -> bool:
+    def _gpu_is_held(self) -> bool:
         last, now_s = self.snapshot.attempt, self.snapshot.clock.read()
-        if last is None or not self.snapshot.restart_at_s or not self.monitor.holds_gpu(last):
-            return True
+        if last is None or not self.snapshot.restart_at_s or not self.run.monitor.holds_gpu(last):
+            return False
         if self._gpu_wait_from_s is None:
             self._gpu_wait_from_s = now_s
             self.folder.journal("retry", "waiting for the last attempt's GPU memory to be freed")
-        return now_s - self._gpu_wait_from_s > _GPU_RELEASE_PATIENCE_S
+        return now_s - self._gpu_wait_from_s < _GPU_RELEASE_PATIENCE_S
 
-    def _start(self) -> None:
-        snapshot, folder = self.snapshot, self.folder
-        lock = locks.acquire(folder.attempt_lock)
-        if lock is None:
-            return  # An earlier shim has not quite gone.
-        number = len(list(folder.output_dir.glob("attempt-*"))) + 1
-        token, now_s = f"{number}-{os.urandom(8).hex()}", snapshot.clock.read()
-        attempt = snapshot.attempt = Attempt(
-            number, token, now_s, output_end(folder), cgroups.oom_kills(), active_s=now_s
-        )
-        snapshot.restart_at_s = snapshot.exit_code = self._gpu_wait_from_s = None
-        snapshot.warnings.clear()
-        snapshot.adjusted.clear()
-        if snapshot.progress:
-            snapshot.progress.first_done = None
-        # Written first: a keeper that follows must know of every attempt that may exist.
-        self.publisher.orders(self.wanted)
-        self.publisher.snapshot()
-        folder.journal("attempt", f"attempt {number} started", attempt=number)
-        try:
-            self._shim = attempts.start_shim(folder, self.spec, attempt, self.environment, lock)
-        except OSError as error:
-            known = causes.DISK_FULL if causes.DISK_FULL.matches(str(error)) else causes.NOT_STARTED
-            attempt.ending = Ending("leftovers", now_s, known.cause([], str(error)))
-        finally:
-            os.close(lock)
+    def _start(self, grant: Grant) -> None:
+        self.snapshot.clock.start()
+        self.run.set_state(State.STARTING)
+        self._gpu_wait_from_s = None
+        self.watch.start(grant)
 
-    def _watch(self, attempt: Attempt) -> None:
-        # In this order, so that the record of a shim found dead is complete.
-        shim_alive = locks.is_held(self.folder.attempt_lock)
-        record = attempts.read_record(self.folder, attempt)
-        if shim_alive:
-            attempts.identify(attempt, record)
-        elif record.complete or not self._members(attempt):
-            self._settle(attempt, record)
-            return
-        if self.intake.read(attempt):
-            self._note_life(attempt)
-        trainer_gone = record.status is not None or not shim_alive
-        self._consider_ending(attempt, trainer_gone)
-        if attempt.ending:
-            self._press(attempt, attempt.ending, trainer_gone)
-        elif record.trainer or attempt.trainer:
-            self._pause_or_run(attempt)
-        if self.monitor.due():
-            members = self._members(attempt)
-            self.monitor.sample(attempt, members)
-            self.intake.find_event_files(members)
+    @property
+    def _can_resume(self) -> bool:
+        return self.run.spec.trainer is not None or bool(self.snapshot.checkpoints)
 
-    def _members(self, attempt: Attempt) -> list[Process]:
-        if processes.find(attempt.shim):
-            return tree.members(attempt)
-        # The orphans of a killed shim come to the keeper, which is a subreaper too.
-        children = filter(None, map(processes.look, processes.children(os.getpid())))
-        return tree.members(
-            attempt, [c for c in children if c.session not in self.notifier.sessions]
-        )
-
-    def _note_life(self, attempt: Attempt) -> None:
-        snapshot, now_s = self.snapshot, self.snapshot.clock.read()
-        if attempt.signs_of_life:  # The wait for the first one is start-up, not rhythm.
-            snapshot.longest_quiet_s = max(snapshot.longest_quiet_s, now_s - attempt.active_s)
-        attempt.active_s = now_s
-        attempt.signs_of_life += 1
-        if attempt.stall_warned:
-            attempt.stall_warned = False
-            snapshot.warnings.pop("stall", None)
-            self.folder.journal("warning", "it is active again")
-
-    def _consider_ending(self, attempt: Attempt, trainer_gone: bool) -> None:
-        if attempt.ending:
-            return
-        if trainer_gone:
-            # A moment for helpers that are already on their way out.
-            attempt.ending = Ending("leftovers", self.snapshot.clock.read() + 0.5)
-        elif self._stop_wanted:
-            self._begin_ending(attempt, "stop", None)
-        elif cause := self._timed_out():
-            self._begin_ending(attempt, "timeout", cause)
-        elif self.snapshot.state is not State.PAUSED and not attempt.at_safe_point:
-            self._check_stall(attempt)
-
-    def _check_stall(self, attempt: Attempt) -> None:
-        snapshot, registered = self.snapshot, self.spec.trainer is not None
-        limits = (self.policy, snapshot.longest_quiet_s, snapshot.clock.read())
-        stall = find_stall(attempt, *limits, registered=registered)
-        if stall is None or (attempt.stall_warned and not stall.fatal):
-            return
-        members = self._members(attempt)
-        # A worker that died inside a phase left it open.
-        alive = {process.pid for process in members}
-        attempt.phases = [phase for phase in attempt.phases if phase.pid in alive]
-        if find_stall(attempt, *limits, registered=registered) != stall:
-            return
-        stacks = save_stacks(members, self.folder.stacks_file(attempt.number))
-        self.notifier.send("stalled", snapshot, "stall", stall.message)
-        if stall.fatal:
-            self._begin_ending(attempt, "stall", causes.STALL.cause(stacks, stall.message))
-        else:
-            attempt.stall_warned = True
-            text = f"it may have hung: {stall.message}. --stall-timeout would end it"
-            snapshot.warnings["stall"] = text
-            self.folder.journal("warning", text, evidence=stacks)
-
-    def _begin_ending(self, attempt: Attempt, reason: str, cause: Cause | None) -> None:
-        grace_s = self.policy.grace_s
-        attempt.ending = Ending(reason, self.snapshot.clock.read() + grace_s, cause)
-        how = "asked it to save" if attempt.checks_in else f"sent SIG{self.policy.stop_signal}"
-        why = f"{cause.message}; " if cause else ""
-        self._set_state(
-            State.STOPPING, f"stopping: {why}{how}, waiting up to {format_duration(grace_s)}"
-        )
-
-    def _press(self, attempt: Attempt, ending: Ending, trainer_gone: bool) -> None:
-        clock = self.snapshot.clock
-        clock.start()
-        now_s = clock.read()
-        if self.wanted.hurry:
-            ending.terminate_at_s = min(ending.terminate_at_s, now_s)
-        if now_s >= ending.terminate_at_s:
-            self._set_state(State.STOPPING)
-        ordered = self.publisher.orders(self.wanted)
-        by_orders = ordered and attempt.checks_in and ending.reason != "stall" and not trainer_gone
-        silent = by_orders or ending.reason == "leftovers"
-        ask_with = None if silent else signal.Signals[f"SIG{self.policy.stop_signal}"]
-        attempt.frozen = False
-        stopping.press(self.folder, ending, self._members(attempt), now_s, ask_with)
-
-    def _pause_or_run(self, attempt: Attempt) -> None:
-        snapshot, wanted = self.snapshot, self.wanted
-        saving = attempt.can_save and wanted.save not in (None, snapshot.save_answered)
-        if not wanted.pause:
-            snapshot.clock.start()
-            attempt.pause_asked_s, attempt.at_safe_point = None, False
-        elif attempt.pause_asked_s is None:
-            attempt.pause_asked_s = snapshot.clock.read()
-        self.publisher.orders(wanted)  # Before a thaw, so that the trainer wakes to the new clock.
-
-        if attempt.frozen and (saving or not wanted.pause):
-            tree.thaw(attempt)
-            attempt.frozen = False
-        if not wanted.pause:
-            started = attempt.under_way or self.spec.trainer is None
-            self._set_state(State.RUNNING if started else State.STARTING)
-        elif not saving and self._may_freeze(attempt):
-            snapshot.clock.halt()
-            if not attempt.frozen:
-                attempt.frozen = True
-                self.publisher.snapshot()  # First, or a keeper killed here would never thaw it.
-            if (
-                snapshot.state is not State.PAUSED
-                or self.monitor.due()
-                or self._just_saved(attempt)
-            ):
-                tree.freeze(attempt)
-            self._set_state(State.PAUSED)
-
-    def _just_saved(self, attempt: Attempt) -> bool:
-        trainer = processes.find(attempt.trainer)
-        return trainer is not None and not trainer.frozen
-
-    def _may_freeze(self, attempt: Attempt) -> bool:
-        waited_s = self.snapshot.clock.read() - (attempt.pause_asked_s or 0)
-        return not attempt.checks_in or attempt.at_safe_point or waited_s > _SAFE_POINT_PATIENCE_S
-
-    def _close(self, attempt: Attempt, at: float) -> None:
-        self.intake.drain(attempt)
-        self.intake.events.close_phases(attempt, at, self.snapshot.clock.read())
-        attempt.over = True
-        self.monitor.rest()
+    @property
+    def _may_restart(self) -> bool:
+        policy, unstarted = self.run.spec.policy, self.snapshot.attempt is None
+        return unstarted or self._can_resume or bool(policy.resume_args or policy.retries)
 
     def _settle(self, attempt: Attempt, record: ShimRecord) -> None:
-        snapshot = self.snapshot
-        self._reap()
+        run, snapshot = self.run, self.snapshot
         exited = None if self._rebooted else record.exited
         snapshot.clock.halt(exited)
-        self._close(attempt, time.time() - (time.monotonic() - exited if exited else 0))
+        run.close_attempt(attempt, time.time() - (time.monotonic() - exited if exited else 0))
         if record.status is not None:
             snapshot.exit_code = record.status if record.status >= 0 else 128 - record.status
         cause = find_cause(self.folder, snapshot, attempt, record)
-        asked = attempt.ending is not None and attempt.ending.reason == "stop"
-        stopped = asked or (cause is not None and cause.retryable and self._stop_wanted)
-        snapshot.failures = 1 if attempt.progressed else snapshot.failures + 1
-        can_resume = self.spec.trainer is not None or bool(snapshot.checkpoints)
-        retries = allowed_retries(self.policy.retries, can_resume)
-        outcome = after_exit(cause, stopped, snapshot.failures, retries)
+        reason = attempt.ending.reason if attempt.ending else "leftovers"
+        # Slurm signals the trainer directly, so it may be gone before the keeper has heard.
+        interruption = self.site.interruption() if reason in ("interrupted", "leftovers") else None
+        if interruption and reason == "leftovers" and not interruption.signalled:
+            interruption = None
+        if attempt.progressed:
+            snapshot.failures = 0
 
-        failed = cause if not asked else None
+        failed = None if reason in ("stop", "release") or interruption else cause
         text = f"attempt {attempt.number} " + (f"failed: {failed.message}" if failed else "ended")
         facts = {"attempt": attempt.number, "exit_code": snapshot.exit_code, "cause": failed}
         self.folder.journal("attempt_end", text, **facts)
+        if interruption and not run.stop_wanted:
+            self._yield_to(interruption)
+        elif reason not in ("release", "interrupted") or (cause and cause.kind == "disk_full"):
+            self._retry_or_end(cause, asked=reason in ("stop", "release"))
+
+    def _retry_or_end(self, cause: Cause | None, asked: bool) -> None:
+        snapshot = self.snapshot
+        snapshot.failures += 1
+        stopped = asked or (cause is not None and cause.retryable and self.run.stop_wanted)
+        retries = allowed_retries(self.run.spec.policy.retries, self._can_resume)
+        outcome = after_exit(cause, stopped, snapshot.failures, retries)
         if isinstance(outcome, End):
             self._end(outcome)
         elif self._rebooted:
@@ -346,20 +188,40 @@ class Keeper:
             snapshot.restart_at_s = snapshot.clock.read() + outcome.delay_s
             delay = format_duration(outcome.delay_s)
             self.folder.journal("retry", f"retry {snapshot.failures} of {retries} in {delay}")
+            if cause and cause.kind in ("gpu_oom", "host_oom"):
+                self._lower_settings(cause)
 
-    def _reap(self) -> None:
-        if self._shim:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._shim.wait(1)
-        for pid in set(processes.children(os.getpid())) - self.notifier.sessions:
-            with contextlib.suppress(ChildProcessError):
-                os.waitpid(pid, os.WNOHANG)
+    def _lower_settings(self, cause: Cause) -> None:
+        snapshot, spec = self.snapshot, self.run.spec
+        adjusted = {key: value for key, (value, _) in snapshot.adjusted.items()}
+        for key, value in halved(
+            spec.values() | snapshot.lowered | adjusted, spec.lowerable
+        ).items():
+            snapshot.lowered[key] = value
+            self.folder.journal("retry", f"{key}={value} from now on, since {cause.message}")
+
+    def _yield_to(self, interruption: Interruption) -> None:
+        snapshot, cause, last = self.snapshot, interruption.cause, self.snapshot.attempt
+        if cause is None:
+            snapshot.warnings["cancelled"] = interruption.message
+            self.folder.journal("warning", interruption.message)
+            self._end(End(State.STOPPED))
+            return
+        # A time limit too short to reach a checkpoint in would be requeued for ever.
+        counts = cause.kind == "timeout" and self._can_resume and not self.run.wanted.pause
+        snapshot.failures += bool(counts and last and not last.progressed)
+        if not self._may_restart or snapshot.failures > _MOST_IDLE_REQUEUES:
+            self._end(End(State.FAILED, cause))
+            return
+        snapshot.clock.halt()
+        snapshot.keeper, snapshot.waiting_for = None, "Slurm to start it again"
+        self.run.set_state(State.QUEUED, f"{interruption.message}; requeued")
+        self.run.publisher.snapshot()  # First: a requeue ends this job.
+        if refusal := self.site.requeue():
+            self._end(End(State.FAILED, Cause(cause.kind, cause.message, cause.fix, [refusal])))
+        else:
+            self.requeued = True
 
     def _end(self, end: End) -> None:
-        snapshot = self.snapshot
-        snapshot.clock.halt()
-        snapshot.cause, snapshot.restart_at_s = end.cause, None
-        snapshot.warnings.pop("stall", None)
-        self._set_state(end.state, f"{end.state}: {end.cause.message}" if end.cause else "")
-        self.monitor.rest()
-        self.publisher.snapshot()
+        self.site.vacate()
+        self.run.end(end)

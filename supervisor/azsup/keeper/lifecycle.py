@@ -1,5 +1,6 @@
 """What follows the end of an attempt. Pure: no clock, file or process."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from azsup.runs.snapshot import Cause, State
@@ -41,3 +42,9 @@ def after_exit(cause: Cause | None, stopped: bool, failures: int, retries: int) 
         message = f"{cause.message} ({failures} attempts in a row, with no new checkpoint)"
         return End(State.FAILED, replace(cause, message=message))
     return Restart(min(2.0 ** min(failures - 1, 10), _LONGEST_BACKOFF_S))
+
+
+def halved(values: Mapping[str, object], lowerable: Iterable[str]) -> dict[str, int]:
+    """The lowerable settings that can still be halved, halved."""
+    sizes = {key: values.get(key) for key in lowerable}
+    return {key: size // 2 for key, size in sizes.items() if isinstance(size, int) and size > 1}

@@ -22,10 +22,17 @@ class Monitor:
         self, folder: RunFolder, spec: Spec, snapshot: Snapshot, environment: Mapping[str, str]
     ) -> None:
         self._folder, self._snapshot = folder, snapshot
-        self._sampler = Sampler(environment, spec.values().get("device"))
+        self._device = "cuda" if spec.placement.gpus else spec.values().get("device")
+        self._sampler = Sampler(environment, self._device)
         self._started_at = time.monotonic()
         self._sample_at = self._started_at + 0.2  # Once there is a process to see.
         self._measure_at = 0.0
+
+    def pin(self, environment: Mapping[str, str]) -> None:
+        """A new attempt starts with these variables, which say which GPUs are its own."""
+        if self._snapshot.claims:
+            self._sampler = Sampler(environment, self._device)
+        self._sample_at = min(self._sample_at, time.monotonic() + 0.2)
 
     def due(self) -> bool:
         return time.monotonic() >= self._sample_at
@@ -35,7 +42,7 @@ class Monitor:
         self._sample_at = now + interval_s(now - self._started_at)
         if members:
             attempt.processes = [process.identity for process in members[:_MOST_REMEMBERED]]
-        record, snapshot.usage = self._sampler.sample(members)
+        record, snapshot.usage = self._sampler.sample(members, snapshot)
         phase = snapshot.phase
         record |= {
             "attempt": attempt.number,

@@ -47,10 +47,14 @@ class Publisher:
             "state": "stop" if attempt and attempt.ending else "pause" if wanted.pause else "run",
             "save": None if wanted.save == snapshot.save_answered else wanted.save,
             "settings": wanted.settings,
+            "lowered": snapshot.lowered,
             "clock": snapshot.clock,
+            "host": snapshot.host,
             "checkpoints": [each.path for each in snapshot.checkpoints],
         }
         if (text := dumps(orders)) != self._last_orders:
+            # For ranks on other nodes, whose monotonic clocks are their own.
+            orders["wall_clock"] = [snapshot.clock.read(), time.time()]
             try:
                 self._folder.with_reserve(lambda: files.replace(self._folder.orders_file, orders))
             except OSError:

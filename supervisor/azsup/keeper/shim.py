@@ -1,8 +1,8 @@
 """The parent of one attempt. It copies output to disk and records the exit status.
 
 As the subreaper it inherits every orphan of the attempt, so its descendants are exactly the
-attempt's processes. It holds the attempt's lock until the last of them is gone. It decides nothing,
-and runs as a script with the standard library alone, to stay small and to outlive any keeper.
+attempt's processes. It holds its lock and claims until the last of them is gone. It decides
+nothing, and runs as a script with the standard library alone, to stay small.
 """
 
 import contextlib
@@ -90,7 +90,8 @@ def watch(trainer: int, pipe: int, wakeup: int, log: Log, records: int, linger_s
 
 def main() -> None:
     job = json.load(sys.stdin)
-    os.set_inheritable(job["lock"], False)
+    for lock in job["locks"]:
+        os.set_inheritable(lock, False)
     become_subreaper()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
@@ -106,6 +107,8 @@ def main() -> None:
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)  # Rides out a slow disk.
     try:
         os.chdir(job["cwd"])
+        if job["cpus"] and hasattr(os, "sched_setaffinity"):
+            os.sched_setaffinity(0, job["cpus"])
         trainer = os.posix_spawn(
             job["executable"],
             job["command"],

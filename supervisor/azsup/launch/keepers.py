@@ -27,7 +27,7 @@ def start_keeper(
 
     from azsup.launch.logout import scope_prefix
 
-    command = [sys.executable, "-P", "-m", "azsup.keeper", mode, str(lock), str(folder.path)]
+    command = [sys.executable, "-P", "-m", "azsup.keeper", mode, str(folder.path), str(lock)]
     try:
         try:
             log = os.open(folder.keeper_log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
@@ -54,6 +54,10 @@ def start_keeper(
 def current_status(folder: RunFolder) -> RunStatus:
     """The run's true status. If its keeper has died, a new one is started first."""
     status = RunStatus.stored(folder)
+    if status.spec.placement.slurm is not None and not status.state.ended:
+        from azsup.launch.slurm_jobs import judge
+
+        return judge(status)
     if _is_true(status):
         return status
     _revive(status)
@@ -94,6 +98,7 @@ def _is_true(status: RunStatus) -> bool:
 
 def _revive(status: RunStatus) -> None:
     from azsup.keeper.environment import callers_environment, restored, without_ours
+    from azsup.launch.origin import differences
 
     folder = status.folder
     lock = locks.acquire(folder.keeper_lock)
@@ -106,7 +111,11 @@ def _revive(status: RunStatus) -> None:
     shim = processes.find(snapshot.attempt.shim) if snapshot.attempt else None
     # The shim still has the variables that were too secret to record.
     inherited = without_ours(processes.environment(shim.pid)) if shim else {}
-    environment = inherited or restored(status.spec.origin, callers_environment())
+    caller = callers_environment()
+    if not inherited and not snapshot.live_attempt:
+        for note in differences(status.spec.origin, caller):
+            folder.journal("warning", note)
+    environment = inherited or restored(status.spec.origin, caller)
     start_keeper(folder, "recover", lock, environment)
 
 
@@ -127,4 +136,5 @@ def _unkept(status: RunStatus) -> RunStatus:
 
 def wake_keeper(status: RunStatus, number: int = signal.SIGURG) -> bool:
     """Have a keeper on this machine look now. It would within half a second anyway."""
-    return status.snapshot.keeper is not None and processes.send(status.snapshot.keeper, number)
+    keeper = status.snapshot.keeper if status.spec.placement.slurm is None else None
+    return keeper is not None and processes.send(keeper, number)

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from azsup.errors import UserError
 from azsup.keeper.environment import callers_environment
 from azsup.launch.logout import logout_warning
 from azsup.launch.origin import record_origin
-from azsup.runs.spec import Policy, Spec
+from azsup.launch.placing import Needs, Request, place
+from azsup.runs.spec import Placement, Policy, Spec
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,20 @@ class Plan:
     initial_files: list[Path] = field(default_factory=list)
 
 
-def plan_command(command: Sequence[str], policy: Policy) -> Plan:
+def plan_command(command: Sequence[str], policy: Policy, where: Request | None = None) -> Plan:
+    where = where or Request()
+    if where.ranks:
+        raise UserError("--ranks is for a trainer. Start a command's ranks with torchrun, in it")
+    return plan_placed(command, policy, *place(where, Needs()))
+
+
+def plan_placed(
+    command: Sequence[str], policy: Policy, placement: Placement, notes: list[str]
+) -> Plan:
     environment = callers_environment()
     origin = record_origin(command[0], environment)
     script = next((word for word in command if word.endswith((".py", ".sh"))), command[0])
     stem = os.path.splitext(os.path.basename(script))[0]
-    spec = Spec(stem, time.time(), list(command), policy=policy, origin=origin)
-    return Plan(spec, environment, list(filter(None, [logout_warning()])))
+    spec = Spec(stem, time.time(), list(command), policy=policy, origin=origin, placement=placement)
+    warning = logout_warning() if placement.slurm is None else None
+    return Plan(spec, environment, [*notes, *filter(None, [warning])])

@@ -26,14 +26,32 @@ def _live(folder: RunFolder, verb: str) -> RunStatus:
     return status
 
 
-def pause(folder: RunFolder) -> None:
+def pause(folder: RunFolder, release: bool = False) -> None:
+    """With `release`, the trainer saves and exits, and `unpause` starts a new attempt."""
     status = _live(folder, "pause")
+    if release:
+        _check_release(status)
     wanted.raise_flag(folder, "pause")
+    if release:
+        wanted.raise_flag(folder, "release")
     wake_keeper(status)
+
+
+def _check_release(status: RunStatus) -> None:
+    spec, attempt = status.spec, status.snapshot.live_attempt
+    if spec.placement.slurm is not None:
+        raise UserError("under Slurm, azsup stop saves and frees the job, and resume submits anew")
+    resumes = spec.trainer or spec.policy.resume_args or status.snapshot.checkpoints
+    if attempt and not (resumes or attempt.can_save):
+        raise UserError(
+            f'"{status.name}" has reported no checkpoint and has no --resume-args, so it would '
+            "start from the beginning. Pause it without --release, or stop it"
+        )
 
 
 def unpause(folder: RunFolder) -> None:
     status = _live(folder, "resume")
+    wanted.lower_flag(folder, "release")
     wanted.lower_flag(folder, "pause")
     wake_keeper(status)
 
@@ -56,7 +74,11 @@ def stop(folder: RunFolder, hurry: bool = False) -> None:
 def save(folder: RunFolder) -> str:
     """Returns the request's name, which the snapshot's `save_answered` becomes."""
     status = _live(folder, "save")
-    attempt = status.snapshot.attempt
+    attempt = status.snapshot.live_attempt
+    if attempt is None and status.state is not State.STARTING:
+        raise UserError(
+            f'"{status.name}" is {status.state} with no process: there is nothing to save'
+        )
     if not status.spec.trainer and not (attempt and attempt.can_save):
         raise UserError(
             f'"{status.name}" cannot be asked to save: its script has not called '
@@ -90,6 +112,16 @@ def _plain_value(assignment: str) -> tuple[str, Any]:
         return key, json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):
         return key, text
+
+
+def wait_until_placed(folder: RunFolder) -> RunStatus:
+    """Until a run that was just started has a process, or a place in a queue."""
+
+    def placed(status: RunStatus) -> bool:
+        attempt = status.snapshot.live_attempt
+        return status.state is not State.STARTING or bool(attempt and attempt.trainer)
+
+    return wait_for(folder, placed, patience_s=10)
 
 
 def wait_for(

@@ -5,7 +5,8 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,9 @@ from azsup.keeper.environment import callers_environment, restored
 from azsup.launch.keepers import current_status, start_keeper
 from azsup.launch.origin import differences
 from azsup.launch.plans import Plan
+from azsup.launch.slurm_jobs import submit_run
 from azsup.runs import locks
-from azsup.runs.catalog import check_name, made_up_names
+from azsup.runs.catalog import check_name, group_members, made_up_names
 from azsup.runs.folder import RunFolder
 from azsup.runs.home import runs_dir
 from azsup.runs.snapshot import Snapshot, State
@@ -30,6 +32,8 @@ from azsup.units import format_duration
 def start_run(plan: Plan, name: str | None = None) -> RunFolder:
     if name is not None:
         check_name(name)
+        if group_members(name):
+            raise UserError(f'"{name}" already names a sweep. Choose another --name')
     home = runs_dir()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -43,8 +47,38 @@ def start_run(plan: Plan, name: str | None = None) -> RunFolder:
             f"cannot create a run in {home}: {error.strerror}. "
             "Mend that, or set AZSUP_HOME to another folder"
         ) from None
-    start_keeper(folder, "begin", lock, plan.environment)
+    try:
+        _launch(folder, plan.spec, lock, plan.environment)
+    except UserError:
+        if plan.spec.placement.slurm is not None:
+            shutil.rmtree(folder.path)  # It was refused, and its name should be free to try again.
+        raise
     return folder
+
+
+def _launch(folder: RunFolder, spec: Spec, lock: int, environment: Mapping[str, str]) -> None:
+    if spec.placement.slurm is None:
+        start_keeper(folder, "begin", lock, environment)
+    else:
+        os.close(lock)
+        submit_run(folder, spec, environment)
+
+
+def _submitted(snapshot: Snapshot, spec: Spec) -> Snapshot:
+    return replace(
+        snapshot,
+        state=State.STARTING if spec.placement.slurm is None else State.QUEUED,
+        host=os.uname().nodename,
+        boot=boot_id(),
+        submitted=time.time(),
+        keeper=None,
+        cause=None,
+        last_failure=None,
+        exit_code=None,
+        failures=0,
+        warnings={},
+        lowered={},
+    )
 
 
 def _create(draft: RunFolder, plan: Plan, name: str | None) -> tuple[RunFolder, int]:
@@ -53,10 +87,10 @@ def _create(draft: RunFolder, plan: Plan, name: str | None) -> tuple[RunFolder, 
     if plan.initial_files:
         draft.initial_dir.mkdir()
         copy_into(draft.initial_dir, plan.initial_files)
-    draft.write_snapshot(Snapshot(host=os.uname().nodename, boot=boot_id()))
+    draft.write_snapshot(_submitted(Snapshot(), plan.spec))
     for note in plan.notes:
         draft.journal("note", note)
-    lock = locks.acquire(draft.keeper_lock)
+    lock = locks.acquire(draft.keeper_lock, required=plan.spec.placement.slurm is None)
     assert lock is not None
     for candidate in [name] if name else made_up_names(plan.spec.name):
         path = draft.path.with_name(candidate)
@@ -88,7 +122,9 @@ def restart_run(folder: RunFolder, assignments: Sequence[str] = (), **policy: An
         if not status.state.ended:
             raise UserError(f'run "{folder.name}" is already {status.state}')
         spec, notes = _changed_spec(status, assignments, policy)
-        lock = locks.acquire(folder.keeper_lock, patience_s=5)
+        lock = locks.acquire(
+            folder.keeper_lock, patience_s=5, required=spec.placement.slurm is None
+        )
         if lock is None:
             raise UserError(f'run "{folder.name}" is still ending. Try again')
         try:
@@ -97,7 +133,11 @@ def restart_run(folder: RunFolder, assignments: Sequence[str] = (), **policy: An
             os.close(lock)
             raise
         caller = callers_environment()
-        start_keeper(folder, "begin", lock, restored(spec.origin, caller))
+        try:
+            _launch(folder, spec, lock, restored(spec.origin, caller))
+        except UserError:
+            folder.write_snapshot(status.snapshot)  # It stays as it ended.
+            raise
     return notes + differences(spec.origin, caller)
 
 
@@ -121,7 +161,9 @@ def _changed_spec(
         from azsup.launch.trainers import resumed_settings
 
         settings, adjustments = resumed_settings(status, spec.trainer, assignments)
-        return replace(spec, settings=settings), notes + adjustments
+        return replace(
+            spec, settings=settings, fit_at_start=spec.placement.waits
+        ), notes + adjustments
     if assignments:
         raise UserError(
             f'"{status.name}" is a plain command, which has no settings to resume with. '
@@ -131,7 +173,7 @@ def _changed_spec(
 
 
 def _reopen(status: RunStatus, spec: Spec) -> None:
-    folder, snapshot = status.folder, status.snapshot
+    folder, snapshot = status.folder, _submitted(status.snapshot, spec)
     for each in (folder.output_dir, folder.reports_dir, folder.checkpoints_dir):
         each.mkdir(exist_ok=True)  # A copy may have left the empty ones out.
     folder.fill_reserve()
@@ -141,9 +183,8 @@ def _reopen(status: RunStatus, spec: Spec) -> None:
         snapshot.applied = {}  # They are in the spec now.
     else:
         want_settings(folder, snapshot.applied)
-    snapshot.state, snapshot.host, snapshot.boot = State.STARTING, os.uname().nodename, boot_id()
-    snapshot.keeper = snapshot.cause = snapshot.last_failure = snapshot.exit_code = None
-    snapshot.failures = 0
+    if spec.placement.slurm is not None:
+        folder.write_job(None)  # Or the last job's end would be taken for this one's.
     folder.write_snapshot(snapshot)
     before = status.spec.values()
     changes = [f"{key}={value}" for key, value in spec.values().items() if before.get(key) != value]
@@ -155,7 +196,7 @@ def remove_run(folder: RunFolder) -> None:
     with folder.exclusively():
         with contextlib.suppress(UserError):  # One that cannot be read can still be removed.
             current_status(folder)
-        lock = locks.acquire(folder.keeper_lock, patience_s=0.5)
+        lock = locks.acquire(folder.keeper_lock, patience_s=0.5, required=False)
         try:
             state = folder.read_snapshot().state
             readable = folder.spec_file.exists() and folder.state_file.exists()

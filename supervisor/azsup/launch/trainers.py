@@ -1,6 +1,5 @@
 """Plans and changes of settings for registered trainers. This is what imports pydantic."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +8,14 @@ from typing import Any
 from azsup.errors import UserError
 from azsup.hardware.machine import read_hardware
 from azsup.launch.keepers import current_status
-from azsup.launch.plans import Plan, plan_command
+from azsup.launch.placing import Needs, Request, place, trainer_command
+from azsup.launch.plans import Plan, plan_placed
 from azsup.runs.catalog import find_run
 from azsup.runs.spec import Display, Policy, Setting, Spec
 from azsup.runs.status import RunStatus
-from azsup.settings.layers import FITTED, Layer, profile_layers, resolve, user_layers
+from azsup.settings.layers import FITTED, Layer, profile_layers, resolve, stored_layers, user_layers
+from azsup.settings.model import Settings
+from azsup.settings.profiles import load_profile
 from azsup.settings.registry import DEFAULT_TRAINER, Trainer, load_trainer
 from azsup.settings.values import choices, clean, parse_assignments, validate
 
@@ -26,38 +28,65 @@ def plan_trainer(
     config: Path | None = None,
     assignments: Sequence[str] = (),
     branch_from: str | None = None,
+    where: Request | None = None,
+    force: bool = False,
 ) -> Plan:
+    """With `force`, a run is started even if it does not seem to fit in memory."""
+    where = where or Request()
     parent = current_status(find_run(branch_from)) if branch_from else None
     if parent and parent.spec.trainer not in (name or parent.spec.trainer or "",):
         made_by = parent.spec.trainer or "a plain command"
         raise UserError(f'"{parent.name}" was trained by {made_by}, so --from cannot use it here')
     trainer = load_trainer(name or (parent and parent.spec.trainer) or DEFAULT_TRAINER)
     hardware = read_hardware()
-    layers = [] if parent and not profile else profile_layers(trainer, profile or "auto", hardware)
+    profile = profile or (None if parent else "auto")
+    picked_later = where.waits and profile is not None and profile.strip().lower() == "auto"
+    layers = profile_layers(trainer, profile, hardware) if profile and not picked_later else []
     if parent:
         # With a profile named, only the network's shape is inherited.
         keys = trainer.settings.marked("shape") if profile else trainer.settings.model_fields
         inherited = {key: value for key, value in _chosen_values(parent).items() if key in keys}
         layers.append(Layer(f"run {parent.name}", inherited))
-    resolved = resolve(trainer, layers + user_layers(trainer, config, assignments), hardware)
+    layers += user_layers(trainer, config, assignments)
+    resolved = resolve(trainer, layers, None if where.waits else hardware, check_memory=not force)
     if parent:
         _check_shape(trainer, parent.spec, resolved.settings)
     resolved.model.check_inputs()
 
-    command = [sys.executable, "-P", "-m", "azsup.trainer", trainer.name, "--supervised"]
-    plan = plan_command(command, policy)
-    profiles = [layer.source[8:] for layer in layers if layer.source.startswith("profile ")]
+    placement, notes = place(where, _needs(resolved.model, None if picked_later else profile))
+    ranks = where.ranks or (max(placement.gpus, 1) if trainer.distributed else 1)
+    if (ranks > 1 or where.nodes > 1) and not trainer.distributed:
+        raise UserError(f"{trainer.name} trains in one process. Leave out --ranks and --nodes")
+    if where.waits:
+        notes.append("its settings will be fitted to the hardware that it is given")
+    plan = plan_placed(trainer_command(trainer.name, ranks, where.nodes), policy, placement, notes)
     spec = replace(
         plan.spec,
         name=trainer.name,
         trainer=trainer.name,
-        profile=profiles[-1] if profiles else parent.spec.profile if parent else None,
+        profile="auto"
+        if picked_later
+        else resolved.profile or (parent.spec.profile if parent else None),
         branched_from=parent.name if parent else None,
         settings=resolved.settings,
+        fit_at_start=where.waits,
+        check_memory=not force,
+        lowerable=trainer.settings.marked("lowerable"),
         display=_display(trainer),
     )
     initial = exported_files(parent) if parent else []
     return Plan(spec, plan.environment, resolved.notes + plan.notes, initial)
+
+
+def _needs(settings: Settings, profile: str | None) -> Needs:
+    named = load_profile(profile) if profile and profile.strip().lower() != "auto" else None
+    memory = settings.estimate_memory() if named else None
+    return Needs(
+        gpu=settings.device != "cpu",
+        cpus=settings.workers + 1,
+        memory_bytes=memory.host_bytes if memory else None,
+        sbatch=named.sbatch if named else (),
+    )
 
 
 def _display(trainer: Trainer) -> Display:
@@ -67,6 +96,7 @@ def _display(trainer: Trainer) -> Display:
         plots=[list(plot) for plot in trainer.plots],
         live=trainer.settings.marked("live"),
         length=trainer.length,
+        remedies={str(role): key for role, key in trainer.remedies},
         cycle=trainer.cycle,
         cycle_values=choices(cycled),
     )
@@ -102,10 +132,13 @@ def resumed_settings(
     """An ended run's settings with the user's changes, fitted again; and what was adjusted."""
     trainer = load_trainer(trainer_name)
     live = {key: Setting(value, "azsup set") for key, value in status.snapshot.applied.items()}
-    before = status.spec.settings | live
+    lowered = {k: each for k, each in status.settings.items() if k in status.snapshot.lowered}
+    before = status.spec.settings | lowered | live
     changes = Layer("resume --set", parse_assignments(assignments))
-    layers = [Layer(each.source, {key: each.value}) for key, each in before.items()]
-    resolved = resolve(trainer, [*layers, changes], read_hardware())
+    hardware = None if status.spec.placement.waits else read_hardware()
+    resolved = resolve(
+        trainer, [*stored_layers(before), changes], hardware, status.spec.check_memory
+    )
     if status.checkpoint or status.spec.branched_from:
         _check_shape(trainer, status.spec, resolved.settings)
     resolved.model.check_inputs()

@@ -28,11 +28,24 @@ def find_run(name: str | None) -> RunFolder:
         return RunFolder(path)
     runs = all_runs()
     if name is not None:
+        if members := group_members(name):
+            raise UserError(f'"{name}" is a sweep. Name one of its runs, such as {members[0].name}')
         hint = did_you_mean(name, [run.name for run in runs])
         raise UserError(f'run "{name}" not found.{hint} See: azsup status')
     if not runs:
         raise UserError("there are no runs yet. Start one with: azsup run")
     return max(runs, key=lambda run: (files.read(run.spec_file) or {}).get("created", 0))
+
+
+def group_members(group: str) -> list[RunFolder]:
+    numbered = (run for run in all_runs() if run.name.rpartition("-")[0] == group)
+    return [run for run in numbered if (files.read(run.spec_file) or {}).get("group") == group]
+
+
+def find_runs(name: str) -> list[RunFolder]:
+    """The run so named, or the runs of the sweep so named."""
+    is_run = _is_valid(name) and (runs_dir() / name).is_dir()
+    return (not is_run and group_members(name)) or [find_run(name)]
 
 
 def _is_valid(name: str) -> bool:

@@ -103,6 +103,14 @@ class RunFolder:
         ended = snapshot.state.ended
         self.with_reserve(lambda: files.replace(self.state_file, snapshot, durable=ended))
 
+    def read_job(self) -> tuple[str | None, float]:
+        """The Slurm job's id, None while it is being submitted, and when that was written."""
+        content = files.read(self.path / "slurm.json") or {}
+        return content.get("job"), content.get("time", 0.0)
+
+    def write_job(self, job: str | None) -> None:
+        files.replace(self.path / "slurm.json", {"job": job, "time": time.time()}, durable=True)
+
     def journal(self, event: str, text: str, **facts: Any) -> None:
         """Record what happened. With no room left even in the reserve, the entry is dropped."""
         entry = {"time": time.time(), "event": event, "text": text, **facts}
@@ -131,7 +139,7 @@ class RunFolder:
     def exclusively(self) -> Iterator[None]:
         """For a command that reads the folder and then changes it."""
         try:
-            lock = locks.acquire(self.path / "command.lock", patience_s=10)
+            lock = locks.acquire(self.path / "command.lock", patience_s=10, required=False)
         except FileNotFoundError:
             raise UserError(f'run "{self.name}" was just removed') from None
         if lock is None:

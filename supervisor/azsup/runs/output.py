@@ -24,6 +24,11 @@ def _piece(folder: RunFolder, start: int) -> str:
     return f"{folder.output_dir}/log.{start:015}"
 
 
+def pieces(folder: RunFolder) -> list[tuple[int, int]]:
+    """The start and end offsets of what is kept, in order."""
+    return [(start, start + files.size(_piece(folder, start))) for start in _piece_starts(folder)]
+
+
 def output_end(folder: RunFolder) -> int:
     starts = _piece_starts(folder)
     return starts[-1] + files.size(_piece(folder, starts[-1])) if starts else 0

@@ -86,7 +86,9 @@ class Progress:
 class Ending:
     """An attempt on its way out."""
 
-    reason: str  # stop, timeout, stall, or leftovers when the trainer is already gone
+    reason: (
+        str  # stop, release, timeout, stall, interrupted, or leftovers of a trainer that is gone
+    )
     terminate_at_s: float
     cause: Cause | None = None
     signalled: list[Identity] = field(default_factory=list)
@@ -154,6 +156,10 @@ class Snapshot:
     written_s: float = 0.0
     clock: Clock = field(default_factory=Clock)
 
+    submitted: float = 0.0  # When it was last started or resumed: its place in the queue.
+    waiting_for: str | None = None
+    claims: list[str] = field(default_factory=list)
+
     attempt: Attempt | None = None
     restart_at_s: float | None = None
     last_failure: Cause | None = None
@@ -169,6 +175,7 @@ class Snapshot:
     save_answered: str | None = None
     applied: dict[str, Any] = field(default_factory=dict)  # Live settings that the trainer took.
     adjusted: dict[str, list[Any]] = field(default_factory=dict)  # key: [value, reason]
+    lowered: dict[str, int] = field(default_factory=dict)  # After running out of memory.
     result: list[str] = field(default_factory=list)
     warnings: dict[str, str] = field(default_factory=dict)
 

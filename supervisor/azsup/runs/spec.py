@@ -1,4 +1,4 @@
-"""`spec.json`: what to run. It changes only when the user resumes with other values."""
+"""`spec.json`: what to run. It changes on a resume, and when a queued run meets its hardware."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -33,6 +33,7 @@ class Display:
     plots: list[list[str]] = field(default_factory=list)
     live: list[str] = field(default_factory=list)
     length: str | None = None
+    remedies: dict[str, str] = field(default_factory=dict)
     cycle: str | None = None
     cycle_values: list[Any] = field(default_factory=list)
 
@@ -50,6 +51,20 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Placement:
+    queue: bool = False
+    gpus: int = 0
+    cpus: int = 0
+    cpu_slots: list[int] = field(default_factory=list)  # Those that it may claim.
+    slurm: list[str] | None = None  # sbatch's options.
+    nodes: int = 1
+
+    @property
+    def waits(self) -> bool:
+        return self.queue or self.slurm is not None
+
+
+@dataclass(frozen=True)
 class Spec:
     name: str
     created: float
@@ -58,6 +73,12 @@ class Spec:
     profile: str | None = None
     branched_from: str | None = None
     settings: dict[str, Setting] = field(default_factory=dict)
+    fit_at_start: bool = False  # The settings have yet to meet the hardware that they will run on.
+    check_memory: bool = True
+    lowerable: list[str] = field(default_factory=list)
+    group: str | None = None
+    grid: dict[str, str] = field(default_factory=dict)
+    placement: Placement = field(default_factory=Placement)
     policy: Policy = field(default_factory=Policy)
     display: Display = field(default_factory=Display)
     origin: Origin = field(default_factory=Origin)

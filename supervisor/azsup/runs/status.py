@@ -48,9 +48,11 @@ class RunStatus:
     @property
     def settings(self) -> dict[str, Setting]:
         """Those in force now."""
-        adjusted = {k: Setting(v, "trainer", why) for k, (v, why) in self.snapshot.adjusted.items()}
+        snapshot = self.snapshot
+        adjusted = {k: Setting(v, "trainer", why) for k, (v, why) in snapshot.adjusted.items()}
         applied = {key: Setting(value, "azsup set") for key, value in self.snapshot.applied.items()}
-        return self.spec.settings | applied | adjusted
+        lowered = {k: Setting(v, "keeper", "out of memory") for k, v in snapshot.lowered.items()}
+        return self.spec.settings | lowered | applied | adjusted
 
     @property
     def pending(self) -> list[str]:
@@ -61,7 +63,9 @@ class RunStatus:
         asked = {
             "stop": wanted.stop,
             "pause": wanted.pause and self.state is not State.PAUSED,
-            "resume": not wanted.pause and self.state is State.PAUSED,
+            "resume": not wanted.pause
+            and self.state is State.PAUSED
+            and "slurm" not in snapshot.warnings,
             "checkpoint": wanted.save not in (None, snapshot.save_answered),
         }
         return [name for name, waiting in asked.items() if waiting] + [
@@ -88,7 +92,7 @@ class RunStatus:
     @property
     def eta_s(self) -> float | None:
         """Unpaused time still to go."""
-        if self.state.ended or self.state is State.STOPPING:
+        if self.state.ended or self.state in (State.STOPPING, State.QUEUED):
             return None
         progress, budget_s, now_s = self.snapshot.progress, self._budget_s, self.elapsed_s
         left = [max(0.0, budget_s - now_s)] if budget_s else []
@@ -149,6 +153,11 @@ class RunStatus:
             "settings": {key: setting.value for key, setting in self.settings.items()},
             "checkpoint": self.checkpoint,
             "trainer": self.spec.trainer,
+            "group": self.spec.group,
+            "grid": self.spec.grid,
+            "host": snapshot.host if snapshot.attempt else None,
+            "job": self.folder.read_job()[0] if self.spec.placement.slurm is not None else None,
+            "waiting_for": snapshot.waiting_for,
             "progress": self.fraction,
             "eta_s": self.eta_s,
             "elapsed_s": self.elapsed_s,

@@ -1,6 +1,6 @@
 """`wanted/`: what the user asks for. A request is a state, so repeating it is harmless.
 
-`pause`, `stop` and `hurry` are empty files: they need no disk space, and none can undo another.
+The flags are empty files: they need no disk space, and none can undo another.
 """
 
 import os
@@ -10,12 +10,13 @@ from typing import Any, Literal
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 
-Flag = Literal["pause", "stop", "hurry"]
+Flag = Literal["pause", "release", "stop", "hurry"]
 
 
 @dataclass(frozen=True)
 class Wanted:
     pause: bool = False
+    release: bool = False  # End the attempt for the pause.
     stop: bool = False
     hurry: bool = False  # Stop without the grace.
     save: str | None = None  # Names the newest request for a checkpoint.
@@ -31,7 +32,7 @@ def read_wanted(folder: RunFolder) -> Wanted:
     def content(name: str) -> Any:
         return files.read(folder.wanted_dir / name) if name in names else None
 
-    flags = ("pause" in names, "stop" in names, "hurry" in names)
+    flags = ("pause" in names, "release" in names, "stop" in names, "hurry" in names)
     return Wanted(*flags, content("save.json"), content("settings.json") or {})
 
 

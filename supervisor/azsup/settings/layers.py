@@ -1,6 +1,6 @@
 """Settings in layers: defaults, profile, `--config`, `--set`, and then the fit to the machine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,14 @@ from azsup.errors import UserError
 from azsup.hardware.machine import Hardware
 from azsup.runs.spec import Setting
 from azsup.settings.documents import read_document
+from azsup.settings.memory import fit_memory
 from azsup.settings.model import Adjustment, Settings
 from azsup.settings.profiles import load_profile, pick_profile
 from azsup.settings.registry import Trainer, trainer_names
 from azsup.settings.values import clean, normal_keys, parse_assignments, validate
 
 FITTED = "fitted"
+Fit = Callable[[Settings, Hardware], Iterable[Adjustment]]
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Layer:
     base: Path = field(default_factory=Path.cwd)  # What relative paths start from.
     notes: tuple[str, ...] = ()
     file: Path | None = None
+    profile: str | None = None
 
     @property
     def origin(self) -> str:
@@ -35,6 +38,7 @@ class Resolved:
     model: Settings
     settings: dict[str, Setting]
     notes: list[str]  # Every choice made for the user, with its reason.
+    profile: str | None
 
 
 def profile_layers(trainer: Trainer, reference: str, hardware: Hardware) -> list[Layer]:
@@ -45,9 +49,8 @@ def profile_layers(trainer: Trainer, reference: str, hardware: Hardware) -> list
     layers = [Layer("auto", {}, notes=notes)]
     for profile in load_profile(reference).lineage():
         for values in (profile.common, profile.sections.get(trainer.name, {})):
-            layers.append(
-                Layer(f"profile {profile.name}", values, profile.path.parent, file=profile.path)
-            )
+            source, path = f"profile {profile.name}", profile.path
+            layers.append(Layer(source, values, path.parent, file=path, profile=profile.name))
     return layers
 
 
@@ -76,7 +79,14 @@ def user_layers(trainer: Trainer, config: Path | None, assignments: Sequence[str
     return [*from_file, Layer("--set", parse_assignments(assignments))]
 
 
-def resolve(trainer: Trainer, layers: Sequence[Layer], hardware: Hardware) -> Resolved:
+def stored_layers(settings: dict[str, Setting]) -> list[Layer]:
+    return [Layer(each.source, {key: each.value}) for key, each in settings.items()]
+
+
+def resolve(
+    trainer: Trainer, layers: Sequence[Layer], hardware: Hardware | None, check_memory: bool = True
+) -> Resolved:
+    """Without `hardware`, nothing is fitted yet."""
     values: dict[str, Any] = {}
     sources: dict[str, str] = {}
     origins: dict[str, str] = {}
@@ -89,8 +99,13 @@ def resolve(trainer: Trainer, layers: Sequence[Layer], hardware: Hardware) -> Re
 
     notes = [note for layer in layers for note in layer.notes]
     reasons: dict[str, str] = {}
-    for fit in (_fit_any_trainer, trainer.settings.fit):
-        for change in list(fit(model, hardware)):
+    fits: list[Fit] = [
+        _fit_any_trainer,
+        trainer.settings.fit,
+        *([fit_memory] if check_memory else []),
+    ]
+    for fit in fits:
+        for change in list(fit(model, hardware)) if hardware else ():
             before = getattr(model, change.key)
             if change.value == before:
                 continue
@@ -102,7 +117,8 @@ def resolve(trainer: Trainer, layers: Sequence[Layer], hardware: Hardware) -> Re
         key: Setting(value, sources.get(key, "default"), reasons.get(key))
         for key, value in model.model_dump(mode="json").items()
     }
-    return Resolved(model, settings, notes)
+    profiles = [layer.profile for layer in layers if layer.profile]
+    return Resolved(model, settings, notes, profiles[-1] if profiles else None)
 
 
 def _fit_any_trainer(settings: Settings, hardware: Hardware) -> Iterator[Adjustment]:

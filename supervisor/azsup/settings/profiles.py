@@ -31,6 +31,7 @@ class _Header(BaseModel):
     description: str = ""
     extends: str | None = None
     gpu_memory_gb: float | None = Field(None, gt=0)
+    sbatch: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Profile:
     path: Path
     description: str
     gpu_memory_gb: float | None
+    sbatch: list[str]
     common: dict[str, Any]
     sections: dict[str, dict[str, Any]]
     parent: "Profile | None"
@@ -82,7 +84,8 @@ def load_profile(reference: str, extended_by: tuple[Path, ...] = ()) -> Profile:
     sections, common = split_sections(content, path, tuple(_Header.model_fields))
     parent = load_profile(header.extends, (*extended_by, path)) if header.extends else None
     memory_gb = header.gpu_memory_gb or (parent.gpu_memory_gb if parent else None)
-    return Profile(path.stem, path, header.description, memory_gb, common, sections, parent)
+    sbatch = [*(parent.sbatch if parent else []), *header.sbatch]
+    return Profile(path.stem, path, header.description, memory_gb, sbatch, common, sections, parent)
 
 
 def _read_header(content: dict[str, Any], path: Path) -> _Header:

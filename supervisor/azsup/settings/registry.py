@@ -12,7 +12,16 @@ from azsup.settings.model import Settings
 DEFAULT_TRAINER = "alphazero"
 _GROUP = "azsup.trainers"
 
-Remedy = Literal["workers", "threads", "batch", "sync_interval", "checkpoint_interval", "memory"]
+Remedy = Literal[
+    "workers",
+    "threads",
+    "batch",
+    "sync_interval",
+    "checkpoint_interval",
+    "memory",
+    "data_work",
+    "network",
+]
 ConfigReader = Callable[[dict[str, Any], Path], tuple[dict[str, Any], list[str]]]
 
 

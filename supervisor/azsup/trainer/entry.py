@@ -14,7 +14,7 @@ from azsup.errors import UserError
 from azsup.hardware.machine import read_hardware
 from azsup.runs.records import decode
 from azsup.runs.spec import Spec
-from azsup.settings.layers import profile_layers, resolve, user_layers
+from azsup.settings.layers import profile_layers, resolve, stored_layers, user_layers
 from azsup.settings.registry import Trainer
 from azsup.settings.values import validate
 from azsup.trainer.job import Job, TrainerError, stop_on_signals
@@ -64,9 +64,27 @@ def _parser(trainer: Trainer) -> argparse.ArgumentParser:
 def _supervised_job(trainer: Trainer) -> Job[Any]:
     run_dir = Path(os.environ[link.RUN_VARIABLE])
     spec = decode(Spec, json.loads((run_dir / "spec.json").read_bytes()))
-    settings = validate(trainer.settings, spec.values() | control.live_settings(), {})
+    values = _fit_here(trainer, spec) if spec.fit_at_start else spec.values()
+    values |= link.orders().get("lowered", {}) | control.live_settings()
+    settings = validate(trainer.settings, values, {})
     initial = run_dir / "initial"
     return Job(settings, control.checkpoint_dir(), initial if initial.is_dir() else None)
+
+
+def _fit_here(trainer: Trainer, spec: Spec) -> dict[str, Any]:
+    """A queued run meets its hardware only now: the GPUs that it was given, or a compute node."""
+    hardware = read_hardware()
+    layers = stored_layers(spec.settings)
+    if spec.profile == "auto":
+        chosen = [layer for layer in layers if layer.source != "default"]
+        layers = profile_layers(trainer, "auto", hardware) + chosen
+    resolved = resolve(trainer, layers, hardware, spec.check_memory)
+    for note in resolved.notes if link.rank() == 0 else ():
+        print(note)
+        link.report("note", text=note)
+    settings = {key: vars(each) for key, each in resolved.settings.items()}
+    link.report("fitted", settings=settings, profile=resolved.profile or spec.profile)
+    return {key: each.value for key, each in resolved.settings.items()}
 
 
 def _own_job(trainer: Trainer, options: argparse.Namespace) -> Job[Any]:

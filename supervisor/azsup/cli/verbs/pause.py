@@ -1,21 +1,42 @@
+from typing import Annotated
+
+import typer
+
 from azsup.cli import options
 
-EXAMPLE = "azsup pause my-run"
+EXAMPLE = "azsup pause my-run --release"
 
 
-def command(run: options.Run) -> None:
-    """Freeze a run, at a safe point if it has them. It keeps its memory, on the GPU too."""
+def command(
+    run: options.RunOrGroup,
+    release: Annotated[
+        bool, typer.Option("--release", help="Save and exit, so the GPU is free until resume.")
+    ] = False,
+) -> None:
+    """Freeze a run, at a safe point if it has them."""
     from azsup.cli.display import hint, say
     from azsup.launch import requests
-    from azsup.runs.catalog import find_run
+    from azsup.launch.keepers import current_status
+    from azsup.runs.catalog import find_runs
     from azsup.runs.snapshot import State
+    from azsup.runs.status import RunStatus
 
-    folder = find_run(run)
-    requests.pause(folder)
-    status = requests.wait_for(
-        folder, lambda now: now.state is State.PAUSED or not now.wanted.pause, patience_s=60
-    )
-    if status.state is State.PAUSED:
-        say(f"paused {run}. To go on: {hint('resume', run)}")
-    else:
-        say(f"{run} is {status.state}" + ("; the pause is pending" if status.wanted.pause else ""))
+    def is_paused(status: RunStatus) -> bool:
+        return status.state is State.PAUSED and not (release and status.snapshot.live_attempt)
+
+    def is_settled(status: RunStatus) -> bool:
+        unattended = status.state is State.QUEUED and status.snapshot.keeper is None
+        return is_paused(status) or unattended or not status.wanted.pause
+
+    folders = find_runs(run)
+    folders = [each for each in folders if not current_status(each).state.ended] or folders
+    for folder in reversed(folders):  # The queued first, or they would take what is freed.
+        requests.pause(folder, release)
+    for folder in folders:
+        patience_s = 60 + folder.read_spec().policy.grace_s
+        status = requests.wait_for(folder, is_settled, patience_s)
+        if is_paused(status):
+            say(f"paused {folder.name}. To go on: {hint('resume', folder.name)}")
+        else:
+            pending = "; the pause is pending" if status.wanted.pause else ""
+            say(f"{folder.name} is {status.state}{pending}")

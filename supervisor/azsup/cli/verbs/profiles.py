@@ -38,12 +38,13 @@ def _list() -> None:
 
 
 def _show(name: str) -> None:
-    from azsup.cli.display import print_table, say, setting_text
+    from azsup.cli.display import print_table, say
     from azsup.hardware.machine import read_hardware
     from azsup.settings.layers import Layer, profile_layers
     from azsup.settings.profiles import load_profile, pick_profile
     from azsup.settings.registry import load_trainer, trainer_names
     from azsup.settings.values import clean, validate
+    from azsup.units import setting_text
 
     hardware = read_hardware()
     name = pick_profile(hardware)[0] if name.lower() == "auto" else name

@@ -1,15 +1,18 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from azsup.cli import options
 from azsup.errors import UserError
 
+if TYPE_CHECKING:
+    from azsup.runs.status import RunStatus
+
 EXAMPLE = "azsup resume my-run --set iterations=200 --follow"
 
 
 def command(
-    run: options.Run,
+    run: options.RunOrGroup,
     assignments: options.Assignments = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Follow it, as azsup run does.")
@@ -19,13 +22,9 @@ def command(
     retries: options.Retries = None,
 ) -> None:
     """Go on with a paused run, or with an ended one from its checkpoint."""
-    from azsup.cli.display import say
     from azsup.cli.follow import Follower, StopOnSignal, say_detached
-    from azsup.launch import requests
     from azsup.launch.keepers import current_status
-    from azsup.launch.starting import restart_run
-    from azsup.runs.catalog import find_run
-    from azsup.runs.snapshot import State
+    from azsup.runs.catalog import find_runs
 
     given = {
         "timeout_s": options.seconds("--timeout", timeout),
@@ -33,27 +32,53 @@ def command(
         "retries": retries,
     }
     policy = {key: value for key, value in given.items() if value is not None}
-    folder = find_run(run)
-    status, follower = current_status(folder), Follower(folder, from_start=False)
+    statuses = [current_status(folder) for folder in find_runs(run)]
+    if statuses[0].name != run:
+        if follow:
+            raise UserError("--follow takes one run. For a sweep, use azsup wait or azsup tui")
+        _resume_group(run, statuses, assignments or [], policy)
+        return
+    (status,) = statuses
+    follower = Follower(status.folder, from_start=False)
     stopper = StopOnSignal() if follow else None
+    _resume(status, assignments or [], policy)
+    if stopper:
+        stopper.attach(status.folder)
+        raise typer.Exit(follower.follow(stopper))
     if status.state.ended:
-        for note in restart_run(folder, assignments or [], **policy):
+        say_detached(run)
+
+
+def _resume_group(
+    group: str, statuses: "list[RunStatus]", assignments: list[str], policy: dict[str, Any]
+) -> None:
+    """Finished runs are left alone, unless new settings may extend them."""
+    idle = [each for each in statuses if each.state.ended or each.wanted.pause]
+    chosen = [each for each in idle if assignments or each.state != "finished"]
+    if not chosen:
+        raise UserError(f'every run of "{group}" has finished or is still going')
+    for status in chosen:
+        _resume(status, assignments, policy)
+
+
+def _resume(status: "RunStatus", assignments: list[str], policy: dict[str, Any]) -> None:
+    from azsup.cli.display import say
+    from azsup.launch import requests
+    from azsup.launch.starting import restart_run
+    from azsup.runs.snapshot import State
+
+    folder = status.folder
+    if status.state.ended:
+        for note in restart_run(folder, assignments, **policy):
             say(f"azsup: {note}")
-        requests.wait_for(folder, lambda now: now.to_json()["pid"] is not None, patience_s=10)
-    elif not status.wanted.pause and status.state is not State.PAUSED:
-        raise UserError(f'run "{run}" is already {status.state}')
+        requests.wait_until_placed(folder)
+    elif not status.wanted.pause:
+        raise UserError(f'run "{status.name}" is already {status.state}')
     elif policy:
-        raise UserError(
-            "a paused run keeps its limits. Stop it first, and then resume with new ones"
-        )
+        raise UserError("a paused run keeps its limits. Stop it, and then resume with new ones")
     else:
         if assignments:
             requests.change_settings(folder, assignments)
         requests.unpause(folder)
         requests.wait_for(folder, lambda now: now.state is not State.PAUSED, patience_s=10)
-    say(f"resumed {run}", "bold")
-    if stopper:
-        stopper.attach(folder)
-        raise typer.Exit(follower.follow(stopper))
-    if status.state.ended:
-        say_detached(run)
+    say(f"resumed {status.name}", "bold")

@@ -5,14 +5,14 @@ EXAMPLE = "azsup rm old-run older-run"
 
 
 def command(runs: options.Runs) -> None:
-    """Delete ended runs, with their checkpoints. A live run is refused."""
+    """Delete ended runs or sweeps, with their checkpoints. A live run is refused."""
     from azsup.cli.display import say
     from azsup.launch.starting import remove_run
-    from azsup.runs.catalog import find_run
+    from azsup.runs.catalog import find_runs
 
     refusals = []
     # Every name is looked up first, so that a typing slip removes nothing.
-    for folder in [find_run(name) for name in dict.fromkeys(runs)]:
+    for folder in {each.name: each for name in runs for each in find_runs(name)}.values():
         try:
             remove_run(folder)
         except UserError as error:

@@ -11,10 +11,11 @@ def command(
     run: options.Run, assignments: Annotated[list[str], typer.Argument(metavar="KEY=VALUE...")]
 ) -> None:
     """Change settings while a run goes."""
-    from azsup.cli.display import say, setting_text
+    from azsup.cli.display import say
     from azsup.launch import requests
     from azsup.runs.catalog import find_run
     from azsup.runs.snapshot import State
+    from azsup.units import setting_text
 
     folder = find_run(run)
     values = requests.change_settings(folder, assignments)

@@ -1,8 +1,9 @@
 import json
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from azsup.errors import UserError, did_you_mean
 
 if TYPE_CHECKING:
     from azsup.runs.status import RunStatus
@@ -11,59 +12,48 @@ EXAMPLE = "azsup status my-run --json"
 
 
 def command(
-    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="By default, all.")] = None,
+    run: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="A run or a sweep. By default, all runs.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="For scripts; unknown is null.")] = False,
+    by: Annotated[str | None, typer.Option(metavar="METRIC", help="Rank by this metric.")] = None,
+    lowest: Annotated[
+        bool | None, typer.Option("--lowest/--highest", help="Which is best. By default, by name.")
+    ] = None,
 ) -> None:
-    """Show each run's state, progress, ETA, GPU use and size; or one run in full."""
+    """Show each run's state, progress, ETA, GPU use and size; or one run, or a sweep ranked."""
     from azsup.launch.keepers import current_status, current_statuses
-    from azsup.runs.catalog import all_runs, find_run
+    from azsup.runs.catalog import all_runs, find_runs
 
-    if run is not None:
-        status = current_status(find_run(run))
-        if as_json:
-            print(json.dumps(status.to_json()))
-        else:
-            from azsup.cli.summary import print_summary
-
-            print_summary(status)
+    folders = all_runs() if run is None else find_runs(run)
+    if run is not None and folders[0].name == run:
+        _print_one(current_status(folders[0]), as_json)
         return
-    statuses, problems = current_statuses(all_runs())
+    statuses, problems = current_statuses(folders)
+    names = {name for status in statuses for name in status.snapshot.metrics}
+    if by is not None and names and by not in names:
+        raise UserError(f'no run has a metric "{by}".{did_you_mean(by, names)}')
+    ranked = bool(statuses) and (run is not None or by is not None)
     if as_json:
-        print(json.dumps([status.to_json() for status in statuses]))
+        if ranked:
+            from azsup.launch.sweeps import rank
+
+            statuses = rank(statuses, by, lowest)[2]
+        print(json.dumps([status.to_json() for status in statuses]), flush=True)
     else:
-        _print_runs(statuses)
-    sys.stdout.flush()
+        from azsup.cli.tables import print_ranking, print_runs
+
+        print_ranking(statuses, by, lowest) if ranked else print_runs(statuses)
     for problem in problems:
         from azsup.cli.display import warn
 
         warn(problem)
 
 
-def _print_runs(statuses: "list[RunStatus]") -> None:
-    from azsup.cli.display import Cell, print_table, say, state_text, text
-    from azsup.cli.summary import gpu_text, metric_text, progress_text
-    from azsup.units import format_bytes, format_duration
+def _print_one(status: "RunStatus", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(status.to_json()))
+    else:
+        from azsup.cli.summary import print_summary
 
-    if not statuses:
-        say("no runs yet. Start one with: azsup run")
-        return
-    rows: list[list[Cell]] = []
-    for status in statuses:
-        snapshot, state = status.snapshot, state_text(status.state)
-        if snapshot.cause and snapshot.cause.kind != status.state:
-            state.append_text(text(f" ({snapshot.cause.kind})"))
-        elif snapshot.warnings and not status.state.ended:
-            state.append(f" ({next(iter(snapshot.warnings)).split()[0]}?)", "yellow")
-        rows.append(
-            [
-                status.name,
-                state,
-                progress_text(status),
-                format_duration(status.elapsed_s),
-                format_duration(status.eta_s),
-                metric_text(status)[:40],
-                gpu_text(status),
-                format_bytes(snapshot.size_bytes),
-            ]
-        )
-    print_table(rows, ["NAME", "STATE", "DONE", "TIME", "ETA", "METRIC", "GPU", "SIZE"])
+        print_summary(status)

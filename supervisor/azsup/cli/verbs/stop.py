@@ -8,22 +8,28 @@ EXAMPLE = "azsup stop my-run"
 
 
 def command(
-    run: options.Run,
+    run: options.RunOrGroup,
     now: Annotated[bool, typer.Option("--now", help="Skip the time to save in.")] = False,
 ) -> None:
     """Ask a run to save and end, and wait until none of its processes is left."""
     from azsup.cli.display import say
-    from azsup.cli.follow import Follower, StopOnSignal
+    from azsup.cli.follow import Follower, StopOnSignal, await_keeper_exit
     from azsup.launch import requests
     from azsup.launch.keepers import current_status
-    from azsup.runs.catalog import find_run
+    from azsup.runs.catalog import find_runs
 
-    folder = find_run(run)
-    if (status := current_status(folder)).state.ended:
-        say(f"{run} has already ended ({status.state})")
+    statuses = [current_status(folder) for folder in find_runs(run)]
+    live = [status.folder for status in statuses if not status.state.ended]
+    if not live:
+        say(f"{run} has already ended ({', '.join(sorted({each.state for each in statuses}))})")
         return
-    follower = Follower(folder, from_start=False, with_output=False)
-    requests.stop(folder, hurry=now)
-    stopper = StopOnSignal(already_asked=True)
-    stopper.attach(folder)
-    follower.follow(stopper)
+    follower = Follower(live[0], from_start=False, with_output=False)
+    stopper = StopOnSignal(already_asked=True, hurry=now)
+    stopper.attach(*reversed(live))  # The queued first, or they would take what is freed.
+    if len(statuses) == 1:
+        follower.follow(stopper)
+        return
+    for folder in live:
+        status = requests.wait_for(folder, lambda status: False)
+        await_keeper_exit(status)
+        say(f"{folder.name} {status.state}")

@@ -1,0 +1,168 @@
+"""What `run` and `sweep` share: their options, and turning those into a plan."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from azsup.cli import options
+from azsup.errors import UserError
+
+if TYPE_CHECKING:
+    from azsup.launch.plans import Plan
+    from azsup.runs.spec import Policy
+
+
+def _option(name: str, metavar: str | None, help: str, panel: str, **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, **more)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The fields are the options, in the order of the help."""
+
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TRAINER | -- COMMAND...]", help="By default, alphazero."),
+    ] = None
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Name it.")] = None
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would run, and start nothing.")
+    ] = False
+
+    profile: Annotated[
+        str | None,
+        _option("--profile", "NAME|FILE", "By default, picked from the hardware.", "Trainer"),
+    ] = None
+    config: Annotated[
+        Path | None, _option("--config", "FILE", "Settings in TOML, YAML or JSON.", "Trainer")
+    ] = None
+    assignments: Annotated[
+        list[str] | None, _option("--set", "KEY=VALUE", "Change a setting. Repeatable.", "Trainer")
+    ] = None
+    branch_from: Annotated[
+        str | None, _option("--from", "RUN", "Start from its best weights.", "Trainer")
+    ] = None
+    force: Annotated[
+        bool, _option("--force", None, "Start even if it seems not to fit in memory.", "Trainer")
+    ] = False
+
+    timeout: options.Timeout = None
+    stall_timeout: options.StallTimeout = None
+    retries: options.Retries = None
+    grace: Annotated[str, _option("--grace", "D", "Time to save in, on a stop.", "Supervision")] = (
+        "30s"
+    )
+    stop_signal: Annotated[
+        str, _option("--stop-signal", "SIG", "INT if it saves on KeyboardInterrupt.", "Supervision")
+    ] = "TERM"
+    resume_args: Annotated[
+        str,
+        _option("--resume-args", "ARGS", "Added to the command on later attempts.", "Supervision"),
+    ] = ""
+    notify: Annotated[
+        str | None, _option("--notify", "COMMAND", "Run it on an end or a stall.", "Supervision")
+    ] = None
+
+    queue: Annotated[
+        bool, _option("--queue", None, "Wait for a free GPU, or else a free CPU.", "Where")
+    ] = False
+    gpus: Annotated[
+        int | None, _option("--gpus", "N", "Queue for this many GPUs.", "Where", min=0)
+    ] = None
+    cpus: Annotated[
+        int | None, _option("--cpus", "N", "Queue for this many CPUs.", "Where", min=1)
+    ] = None
+    ranks: Annotated[
+        int | None,
+        _option("--ranks", "N", "Data-parallel ranks a node: one a GPU.", "Where", min=1),
+    ] = None
+    slurm: Annotated[bool, _option("--slurm", None, "Submit it as a Slurm job.", "Where")] = False
+    sbatch: Annotated[
+        list[str] | None, _option("--sbatch", "OPTION", "Passed to sbatch. Repeatable.", "Where")
+    ] = None
+    nodes: Annotated[int, _option("--nodes", "N", "Slurm nodes to span.", "Where", min=1)] = 1
+
+    def plan(self, command: Sequence[str] | None, more_assignments: Sequence[str] = ()) -> "Plan":
+        """`command` is what followed the `--`, if there was one."""
+        from azsup.launch.placing import Request
+        from azsup.launch.plans import plan_command
+
+        where = Request(
+            self.queue, self.gpus, self.cpus, self.ranks, self.slurm, self.sbatch or (), self.nodes
+        )
+        if command is not None:
+            self._check_command(command)
+            return plan_command(command, self._policy(), where)
+        from azsup.launch.trainers import plan_trainer
+
+        self._check_trainer()
+        return plan_trainer(
+            self.words[0] if self.words else None,
+            self._policy(),
+            profile=self.profile,
+            config=self.config,
+            assignments=[*(self.assignments or []), *more_assignments],
+            branch_from=self.branch_from,
+            where=where,
+            force=self.force,
+        )
+
+    def _policy(self) -> "Policy":
+        from azsup.runs.spec import Policy
+
+        try:
+            resume_args = shlex.split(self.resume_args)
+        except ValueError as error:
+            raise UserError(f"--resume-args: {str(error).lower()}. Quote as for a shell") from None
+        return Policy(
+            timeout_s=options.seconds("--timeout", self.timeout),
+            stall_timeout_s=options.seconds("--stall-timeout", self.stall_timeout),
+            grace_s=options.seconds("--grace", self.grace, zero_ok=True) or 0.0,
+            stop_signal=options.signal_name(self.stop_signal),
+            retries=self.retries,
+            resume_args=resume_args,
+            notify=self.notify,
+        )
+
+    def _check_command(self, command: Sequence[str]) -> None:
+        if not command:
+            raise UserError(
+                "no command follows the --. Write it like: azsup run -- python train.py"
+            )
+        if self.words or self.profile or self.config or self.assignments or self.branch_from:
+            raise UserError(
+                "a TRAINER, --profile, --config, --set and --from do not go with a command. "
+                "Put the command's own options after the --"
+            )
+
+    def _check_trainer(self) -> None:
+        words = self.words or []
+        if assignment := next((word for word in words if "=" in word), None):
+            raise UserError(f"a setting needs its own --set: --set {shlex.quote(assignment)}")
+        if len(words) > 1:
+            raise UserError(f"to run a command, put -- before it: azsup run -- {shlex.join(words)}")
+        if self.resume_args:
+            raise UserError("--resume-args is for a command; a trainer resumes by itself")
+
+
+def with_launch_options(function: Any) -> Any:
+    """Replace a verb's `launch` parameter with `Launch`'s fields, as Typer needs them."""
+    import inspect
+
+    shared = inspect.signature(Launch).parameters
+    own = [
+        each for name, each in inspect.signature(function).parameters.items() if name != "launch"
+    ]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+
+    def command(**values: Any) -> None:
+        function(launch=Launch(**{name: values.pop(name) for name in shared}), **values)
+
+    command.__doc__ = function.__doc__
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return command

@@ -1,0 +1,59 @@
+"""Several runs, a line each."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from azsup.cli.display import Cell, print_table, say, state_text, text
+from azsup.cli.summary import gpu_text, metric_text, progress_text
+from azsup.launch.sweeps import rank
+from azsup.runs.status import RunStatus
+from azsup.units import format_bytes, format_duration, format_number
+
+
+def _state(status: RunStatus) -> Text:
+    snapshot, state = status.snapshot, state_text(status.state)
+    if snapshot.cause and snapshot.cause.kind != status.state:
+        state.append_text(text(f" ({snapshot.cause.kind})"))
+    elif snapshot.warnings and not status.state.ended:
+        state.append(f" (! {next(iter(snapshot.warnings)).split()[0]})", "yellow")
+    return state
+
+
+def print_runs(statuses: Sequence[RunStatus]) -> None:
+    if not statuses:
+        say("no runs yet. Start one with: azsup run")
+        return
+    rows: list[list[Cell]] = [
+        [
+            status.name,
+            _state(status),
+            progress_text(status),
+            format_duration(status.elapsed_s),
+            format_duration(status.eta_s),
+            metric_text(status)[:40],
+            gpu_text(status),
+            format_bytes(status.snapshot.size_bytes),
+        ]
+        for status in statuses
+    ]
+    print_table(rows, ["NAME", "STATE", "DONE", "TIME", "ETA", "METRIC", "GPU", "SIZE"])
+
+
+def print_ranking(
+    statuses: Sequence[RunStatus], metric: str | None = None, lowest: bool | None = None
+) -> None:
+    metric, lower, ranked = rank(statuses, metric, lowest)
+    keys = list(statuses[0].spec.grid)
+    rows: list[list[Cell]] = [
+        [
+            status.name,
+            _state(status),
+            progress_text(status),
+            *(status.spec.grid.get(key, "") for key in keys),
+            format_number(status.snapshot.metrics.get(metric or "")),
+        ]
+        for status in ranked
+    ]
+    title = f"{metric} ({'lowest' if lower else 'highest'} first)" if metric else "METRIC"
+    print_table(rows, ["NAME", "STATE", "DONE", *keys, title])

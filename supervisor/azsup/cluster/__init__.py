@@ -1,0 +1,1 @@
+"""Sharing machines: claims on this one's GPUs and CPUs, and talking to Slurm."""

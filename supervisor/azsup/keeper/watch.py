@@ -1,0 +1,193 @@
+"""One attempt, from its start until the last of its processes is gone."""
+
+import contextlib
+import os
+import signal
+import subprocess
+
+from azsup.hardware import cgroups, processes
+from azsup.hardware.processes import Process
+from azsup.keeper import attempts, causes, pausing, stopping, tree
+from azsup.keeper.attempts import ShimRecord
+from azsup.keeper.context import Context
+from azsup.keeper.deadlines import find_stall
+from azsup.keeper.sites import Grant
+from azsup.keeper.stacks import save_stacks
+from azsup.runs import locks
+from azsup.runs.output import output_end
+from azsup.runs.snapshot import Attempt, Cause, Ending, State
+from azsup.units import format_duration
+
+_LEFTOVER_PATIENCE_S = 0.5  # For helpers that are already on their way out.
+
+
+class Watch:
+    def __init__(self, run: Context) -> None:
+        self.run, self.folder, self.snapshot = run, run.folder, run.snapshot
+        self.policy = run.spec.policy
+        self._shim: subprocess.Popen[bytes] | None = None
+
+    def start(self, grant: Grant) -> None:
+        run, snapshot, folder = self.run, self.snapshot, self.folder
+        lock = locks.acquire(run.site.attempt_lock)
+        if lock is None:
+            return  # An earlier shim has not quite gone.
+        recorded = len(list(folder.output_dir.glob("attempt-*")))
+        number = max(recorded, snapshot.attempt.number if snapshot.attempt else 0) + 1
+        token, now_s = f"{number}-{os.urandom(8).hex()}", snapshot.clock.read()
+        attempt = snapshot.attempt = Attempt(
+            number, token, now_s, output_end(folder), cgroups.oom_kills(), active_s=now_s
+        )
+        snapshot.restart_at_s = snapshot.exit_code = snapshot.waiting_for = None
+        snapshot.warnings.clear()
+        snapshot.adjusted.clear()
+        if snapshot.progress:
+            snapshot.progress.first_done = None
+        run.monitor.pin({**run.environment, **grant.variables})
+        # Written first: a keeper that follows must know of every attempt that may exist.
+        run.publisher.orders(run.wanted)
+        run.publisher.snapshot()
+        where = f" on {snapshot.host}" if run.spec.placement.slurm is not None else ""
+        folder.journal("attempt", f"attempt {number} started{where}", attempt=number)
+        try:
+            self._shim = attempts.start_shim(
+                folder, run.spec, attempt, run.environment, grant, lock
+            )
+        except OSError as error:
+            known = causes.DISK_FULL if causes.DISK_FULL.matches(str(error)) else causes.NOT_STARTED
+            attempt.ending = Ending("leftovers", now_s, known.cause([], str(error)))
+        finally:
+            os.close(lock)
+
+    def step(self, attempt: Attempt) -> ShimRecord | None:
+        """Returns the shim's record once the attempt is over."""
+        run = self.run
+        # In this order, so that the record of a shim found dead is complete.
+        shim_alive = locks.is_held(run.site.attempt_lock)
+        record = attempts.read_record(self.folder, attempt)
+        if shim_alive:
+            attempts.identify(attempt, record)
+        elif record.complete or not self._members(attempt):
+            self._reap()
+            return record
+        if run.intake.read(attempt):
+            self._note_life(attempt)
+        trainer_gone = record.status is not None or not shim_alive
+        if not attempt.ending:
+            self._consider_ending(attempt, trainer_gone)
+        if attempt.ending:
+            self._press(attempt, attempt.ending, trainer_gone)
+        elif record.trainer or attempt.trainer:
+            can_freeze = run.site.can_freeze
+            paused = pausing.follow_wanted(
+                self.snapshot, attempt, run.wanted, run.publisher, can_freeze
+            )
+            started = attempt.under_way or run.spec.trainer is None
+            run.set_state(State.PAUSED if paused else State.RUNNING if started else State.STARTING)
+        if run.monitor.due():
+            members = self._members(attempt)
+            run.monitor.sample(attempt, members)
+            run.intake.find_event_files(members)
+        return None
+
+    def is_changing(self, attempt: Attempt) -> bool:
+        wanted, snapshot = self.run.wanted, self.snapshot
+        pausing = wanted.pause and snapshot.state is not State.PAUSED
+        saving = wanted.save not in (None, snapshot.save_answered)
+        return pausing or saving or attempt.ending is not None or attempt.trainer is None
+
+    def _members(self, attempt: Attempt) -> list[Process]:
+        if processes.find(attempt.shim):
+            return tree.members(attempt)
+        # The orphans of a killed shim come to the keeper, which is a subreaper too.
+        children = filter(None, map(processes.look, processes.children(os.getpid())))
+        adopted = [each for each in children if each.session not in self.run.notifier.sessions]
+        return tree.members(attempt, adopted)
+
+    def _note_life(self, attempt: Attempt) -> None:
+        snapshot, now_s = self.snapshot, self.snapshot.clock.read()
+        if attempt.signs_of_life:  # The wait for the first one is start-up, not rhythm.
+            snapshot.longest_quiet_s = max(snapshot.longest_quiet_s, now_s - attempt.active_s)
+        attempt.active_s = now_s
+        attempt.signs_of_life += 1
+        if attempt.stall_warned:
+            attempt.stall_warned = False
+            snapshot.warnings.pop("stall", None)
+            self.folder.journal("warning", "it is active again")
+
+    def _consider_ending(self, attempt: Attempt, trainer_gone: bool) -> None:
+        run = self.run
+        interruption = run.site.interruption()
+        if trainer_gone and not (interruption and interruption.signalled):
+            attempt.ending = Ending("leftovers", self.snapshot.clock.read() + _LEFTOVER_PATIENCE_S)
+        elif run.stop_wanted:
+            self._begin_ending(attempt, "stop")
+        elif cause := run.timed_out():
+            self._begin_ending(attempt, "timeout", cause.message, cause)
+        elif interruption:
+            ending = self._begin_ending(attempt, "interrupted", interruption.message)
+            if interruption.signalled:  # A second signal could cut a save short.
+                ending.signalled = [process.identity for process in self._members(attempt)]
+        elif run.wanted.release:
+            self._begin_ending(attempt, "release", "to free its memory")
+        elif self.snapshot.state is not State.PAUSED and not attempt.at_safe_point:
+            self._check_stall(attempt)
+
+    def _check_stall(self, attempt: Attempt) -> None:
+        run, snapshot = self.run, self.snapshot
+        registered = run.spec.trainer is not None
+        limits = (self.policy, snapshot.longest_quiet_s, snapshot.clock.read())
+        stall = find_stall(attempt, *limits, registered=registered)
+        if stall is None or (attempt.stall_warned and not stall.fatal):
+            return
+        members = self._members(attempt)
+        # A worker that died inside a phase left it open.
+        alive = {attempt.lead_pid, *(process.pid for process in members)}
+        attempt.phases = [phase for phase in attempt.phases if phase.pid in alive]
+        if find_stall(attempt, *limits, registered=registered) != stall:
+            return
+        stacks = save_stacks(members, self.folder.stacks_file(attempt.number))
+        run.notifier.send("stalled", snapshot, "stall", stall.message)
+        if stall.fatal:
+            cause = causes.STALL.cause(stacks, stall.message)
+            self._begin_ending(attempt, "stall", cause.message, cause)
+        else:
+            attempt.stall_warned = True
+            text = f"it may have hung: {stall.message}. --stall-timeout would end it"
+            snapshot.warnings["stall"] = text
+            self.folder.journal("warning", text, evidence=stacks)
+
+    def _begin_ending(
+        self, attempt: Attempt, reason: str, why: str = "", cause: Cause | None = None
+    ) -> Ending:
+        grace_s = self.policy.grace_s
+        attempt.ending = Ending(reason, self.snapshot.clock.read() + grace_s, cause)
+        how = "asked it to save" if attempt.checks_in else f"sent SIG{self.policy.stop_signal}"
+        text = f"{why}{'; ' * bool(why)}{how}, waiting up to {format_duration(grace_s)}"
+        self.run.set_state(State.STOPPING, f"stopping: {text}")
+        # Before any signal, or a keeper killed here would take the exit for the trainer's own.
+        self.run.publisher.snapshot()
+        return attempt.ending
+
+    def _press(self, attempt: Attempt, ending: Ending, trainer_gone: bool) -> None:
+        run, clock = self.run, self.snapshot.clock
+        clock.start()
+        now_s = clock.read()
+        if run.wanted.hurry:
+            ending.terminate_at_s = min(ending.terminate_at_s, now_s)
+        if now_s >= ending.terminate_at_s or self.snapshot.state is State.PAUSED:
+            run.set_state(State.STOPPING)
+        ordered = run.publisher.orders(run.wanted)
+        by_orders = ordered and attempt.checks_in and ending.reason != "stall" and not trainer_gone
+        silent = by_orders or ending.reason == "leftovers"
+        ask_with = None if silent else signal.Signals[f"SIG{self.policy.stop_signal}"]
+        attempt.frozen = False
+        stopping.press(self.folder, ending, self._members(attempt), now_s, ask_with)
+
+    def _reap(self) -> None:
+        if self._shim:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._shim.wait(1)
+        for pid in set(processes.children(os.getpid())) - self.run.notifier.sessions:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, os.WNOHANG)

@@ -1,0 +1,68 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from azsup.keeper.scraping.lines import LineScanner
+from azsup.keeper.scraping.output import OutputScraper
+from azsup.keeper.scraping.tensorboard import read_scalars
+
+
+@pytest.mark.parametrize(
+    ("line", "metrics", "step"),
+    [
+        ("loss=0.31", {"loss": 0.31}, None),
+        ("Step: 1,200 Loss: 3.1e-2, Val Loss: .5.", {"loss": 0.031, "val_loss": 0.5}, 1200),
+        ('{"step":7,"train/loss":-1,"tag":"a"}', {"train/loss": -1}, 7),
+        (
+            "{'loss': '0.69', 'lr': 5e-05, 'epoch': 0.5}",
+            {"loss": 0.69, "lr": 5e-05, "epoch": 0.5},
+            None,
+        ),
+        ("iter 10: loss 2.3100, time 41.20ms", {"loss": 2.31}, 10),
+        ("Epoch [2/9], Step [30/600], Loss: 0.25", {"epoch": 2, "loss": 0.25}, 30),
+        ("loss: tensor(0.5000, device='cuda:0') acc=91.5%", {"loss": 0.5, "acc": 91.5}, None),
+        ("loss=inf", {"loss": float("inf")}, None),
+        ("time: 12:30:45 on cuda:0, version=1.2.3, date: 2024-01-05", {}, None),
+        ("train.py:12: UserWarning: 3 workers; found: 2 files; mode=inference", {}, None),
+        ("    x = f(dropout=0.1)", {}, None),
+    ],
+)
+def test_numbers_in_a_line(line, metrics, step):
+    found = LineScanner().scan(line)
+    assert (found.metrics, found.step) == (metrics, step)
+
+
+def test_a_stable_baselines_table_is_one_record():
+    table = """\
+---------------------------------
+| rollout/           |          |
+|    ep_rew_mean     | -1.2e+03 |
+| time/              |          |
+|    total_timesteps | 800      |
+---------------------------------
+"""
+    (record,) = OutputScraper().feed(table.encode())
+    assert (record["step"], record["rollout/ep_rew_mean"]) == (800, -1200)
+
+
+def test_the_outer_of_two_bars_is_the_runs_progress():
+    scraper = OutputScraper()
+    scraper.feed(b"\repochs:  20%|##   | 2/10 [01:00<04:00, 30.00s/it]\n")
+    scraper.feed(b"\rbatch:  50%|###  | 1.50k/3.00k [00:15<00:15, 100it/s, loss=0.5]\x1b[A\n")
+    assert (scraper.bar.done, scraper.bar.total, scraper.bar.left_s) == (2, 10, 240)
+
+
+@given(st.integers(1, 40))
+def test_records_do_not_depend_on_how_the_output_is_cut_up(size):
+    data = "é step=1 loss=0.125\r\n\x1b[32mstep=2 loss=1e-3\x1b[0m\n".encode()
+    scraper = OutputScraper()
+    records = [r for at in range(0, len(data), size) for r in scraper.feed(data[at : at + size])]
+    assert [(r["step"], r["loss"]) for r in records] == [(1, 0.125), (2, 0.001)]
+
+
+@given(st.binary(max_size=200))
+def test_no_bytes_can_break_a_reader(tmp_path_factory, data):
+    OutputScraper().feed(b"a=" + data + b"\n 5%|| 1/" + data + b" [::<?]\n")
+    path = tmp_path_factory.getbasetemp() / "tfevents"
+    path.write_bytes(len(data).to_bytes(8, "little") + bytes(4) + data + bytes(4))
+    assert read_scalars(str(path), 0)[1] == len(data) + 16
