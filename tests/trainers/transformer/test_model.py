@@ -6,7 +6,7 @@ from azsup_trainers.transformer.cpu.ops import CpuOps
 from azsup_trainers.transformer.decoder import CachedDecoder
 from azsup_trainers.transformer.model import Shape, Transformer
 from azsup_trainers.transformer.ops import Ops
-from tests.trainers.transformer.small import random_corpus, random_model, step_of
+from tests.trainers.transformer.small import PIECES, random_corpus, random_model, step_of
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def loss_and_gradients(model, batch, ops, bf16=False):
 
 @pytest.mark.parametrize(("d_model", "shared"), [(32, False), (24, True)])
 def test_the_cpu_tricks_compute_what_the_plain_operations_do(corpus, monkeypatch, d_model, shared):
-    monkeypatch.setattr(loss, "_CHUNK_ROWS", 16)
+    monkeypatch.setitem(loss._CHUNK_ROWS, torch.float32, 16)
     model, (batch,) = random_model(d_model, shared), step_of(corpus, range(12)).batches
     fast, plain = (loss_and_gradients(model, batch, ops) for ops in (CpuOps(), Ops()))
     torch.testing.assert_close(fast, plain, rtol=1e-4, atol=1e-4)
@@ -51,6 +51,19 @@ def test_the_cache_scores_a_sentence_as_the_whole_pass_does(corpus):
     scores = torch.stack([decoder.next_scores(ids) for ids in batch.target.T], dim=1)
     stepwise = -scores.flatten(0, 1)[batch.real, batch.labels].sum()
     torch.testing.assert_close(stepwise, model(batch, Ops()))
+
+
+def test_pieces_that_it_cannot_write_get_no_probability_in_training_or_search(corpus):
+    trained, (batch,) = random_model(), step_of(corpus, range(2)).batches
+    trained.write_only(torch.bincount(batch.labels, minlength=PIECES))
+    model = random_model()
+    model.load_state_dict(trained.state_dict())
+    decoder = CachedDecoder(model, batch.source, batch.source_lengths)
+    scores = torch.stack([decoder.next_scores(ids) for ids in batch.target.T], dim=1)
+    assert scores[0, 0].isfinite().nonzero().flatten().tolist() == batch.labels.unique().tolist()
+    stepwise = -scores.flatten(0, 1)[batch.real, batch.labels].sum()
+    torch.testing.assert_close(stepwise, model(batch, Ops()))
+    assert stepwise < random_model()(batch, Ops())
 
 
 @pytest.mark.parametrize("ops", [Ops, CpuOps])

@@ -185,7 +185,10 @@ def test_a_branch_starts_from_the_other_runs_weights_and_vocabulary(tmp_path, nu
     child = newest(tmp_path / "b")
     assert child.step == 1
     assert child.checksums["target.model"] == parent.checksums["target.model"]
-    assert_same_bits(child.weights(), parent.weights())
+    ours, theirs = child.weights(), parent.weights()
+    added = ours.pop("writable") - theirs.pop("writable")
+    assert (added.min(), added.max()) == (0, 1)  # It learns new pieces, and forgets none.
+    assert_same_bits(ours, theirs)
 
 
 def test_what_changes_on_a_resume_is_said(tmp_path, numbers):

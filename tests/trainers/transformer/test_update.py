@@ -123,7 +123,7 @@ def test_a_step_frees_its_tensors_and_gradients_on_every_path(corpus):
         raise KeyboardInterrupt
 
     assert not update(step, 1, 0.01).requires_grad
-    before, weights = live_tensors(), len(model.state_dict())
+    before, weights = live_tensors(), len(list(model.parameters()))
     update(step, 2, 0.01)
     with contextlib.suppress(KeyboardInterrupt):
         update(step, 3, 0.01, interrupt)

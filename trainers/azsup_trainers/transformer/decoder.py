@@ -23,6 +23,7 @@ class CachedDecoder:
         ]
         self._written: dict[int, Tensor] = {}
         self._position = 0
+        self._unwritable = model.writable.log()
 
     def next_scores(self, ids: Tensor) -> Tensor:
         """Given each row's last piece, the log-probabilities of its next: [rows, pieces]."""
@@ -35,7 +36,8 @@ class CachedDecoder:
             [functools.partial(self._attend_source, layer) for layer in layers],
         )
         self._position += 1
-        return F.linear(hidden, self._model.target_embedding).float().log_softmax(1)
+        logits = F.linear(hidden, self._model.target_embedding).float()
+        return logits.add_(self._unwritable).log_softmax(1)
 
     def keep(self, rows: Tensor, sentences: Tensor | None = None) -> None:
         """Go on from these rows. `sentences` are theirs, if some are done."""

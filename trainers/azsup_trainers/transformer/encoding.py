@@ -37,7 +37,7 @@ def encode_data(
 ) -> None:
     """The notes name the files as {train} and {valid}, since the cache outlives their paths."""
     settings, train_skips, valid_skips = job.settings, Skips(), Skips()
-    with azsup.phase("read", unit="pairs", deadline_s=DEADLINE_S) as phase:
+    with azsup.phase("prepare: read", unit="pairs", deadline_s=DEADLINE_S) as phase:
         least, most = _SAMPLED_PAIRS
         size = min(max(least, _SAMPLED_PAIRS_A_PIECE * settings.vocabulary_size), most)
         found = survey(_ticking(train.read(Skips()), job, phase), 0 if fixed else size, not valid)
@@ -52,14 +52,13 @@ def encode_data(
         raise _too_few(train)
     vocabularies = fixed or _train_vocabularies(sample, job)
 
-    total = found.count + len(valid_pairs)
-    with azsup.phase("encode", total=total, unit="pairs", deadline_s=DEADLINE_S) as phase:
+    total, written = found.count + len(valid_pairs), {vocabularies.target.end}
+    with azsup.phase("prepare: encode", total=total, unit="pairs", deadline_s=DEADLINE_S) as phase:
 
         def write(name: str, pairs: Iterable[Pair], skips: Skips, origin: Pairs) -> int:
             (folder / name).mkdir()
-            count = write_corpus(
-                folder / name, _encoded(pairs, vocabularies, settings.max_length, skips)
-            )
+            chunks = _encoded(pairs, vocabularies, settings.max_length, skips, written)
+            count = write_corpus(folder / name, chunks)
             if count == 0 and not skips.counts:
                 raise _too_few(origin)
             if count == 0:
@@ -76,12 +75,13 @@ def encode_data(
     notes = [
         f"{trained:,} training pairs from {{train}}; {train_skips}",
         f"{validated:,} validation pairs {origin}; {valid_skips}",
-        f"vocabulary: {vocabularies}",
+        f"vocabulary: {vocabularies}; {len(written):,} occur in the targets",
     ]
     for name, content in vocabularies.files().items():
         (folder / name).write_bytes(content)
     text = [(pair.source, pair.target) for pair in valid_pairs]
-    (folder / REPORT).write_text(json.dumps({"notes": notes, "valid_text": text}))
+    report = {"notes": notes, "valid_text": text, "written": sorted(written)}
+    (folder / REPORT).write_text(json.dumps(report))
 
 
 def _too_few(pairs: Pairs) -> UserError:
@@ -105,7 +105,7 @@ def _train_vocabularies(sample: list[Pair], job: Job[TransformerSettings]) -> Vo
         sides = [sides[0] + sides[1]]
     setup = functools.partial(train_in_worker, job.settings.vocabulary_size)
     with (
-        azsup.phase("vocabulary", deadline_s=_VOCABULARY_DEADLINE_S),
+        azsup.phase("prepare: vocabulary", deadline_s=_VOCABULARY_DEADLINE_S),
         WorkerPool("vocabulary", len(sides), setup, stuck_after_s=math.inf, note=job.note) as pool,
     ):
         models = pool.map(sides, lambda done: job.safe_point())
@@ -113,8 +113,13 @@ def _train_vocabularies(sample: list[Pair], job: Job[TransformerSettings]) -> Vo
 
 
 def _encoded(
-    pairs: Iterable[Pair], vocabularies: Vocabularies, max_length: int, skips: Skips
+    pairs: Iterable[Pair],
+    vocabularies: Vocabularies,
+    max_length: int,
+    skips: Skips,
+    written: set[int],
 ) -> Iterator[list[EncodedPair]]:
+    """Adds the targets' pieces to `written`."""
     source, target = vocabularies
     pairs = iter(pairs)
     while chunk := list(itertools.islice(pairs, _CHUNK_PAIRS)):
@@ -126,4 +131,5 @@ def _encoded(
                 skips.add(f"over max_length={max_length}", pair.line)
             else:
                 kept.append(([*source_ids, source.end], [*target_ids, target.end]))
+                written.update(target_ids)
         yield kept

@@ -23,6 +23,7 @@ from azsup_trainers.transformer.update import Updater
 from azsup_trainers.transformer.vocabulary import Vocabularies
 
 DEADLINE_S = 600.0  # A GPU profile's step takes minutes on a CPU.
+_ALIGNMENT = 16  # A matmul is slower on other sizes, on a CPU as on a GPU.
 
 
 class Learner(NamedTuple):
@@ -48,6 +49,7 @@ def open_learner(
         saved = own.state() if own else None
         if parent:
             model.load_state_dict((saved and saved["training_weights"]) or parent.weights())
+        model.write_only(_writable(data, model.writable if parent else None))
         update = Updater(model.to(compute.device), job, compute, backend, ranks)
         judged_on = json.dumps([data.valid_text, job.settings.bleu_sentences]).encode()
         state = State(
@@ -61,6 +63,15 @@ def open_learner(
                 job.note("the optimizer has changed, so its momentum starts afresh")
     job.note(f"{sum(each.numel() for each in model.parameters()):,} parameters")
     return Learner(data, model, update, state, store)
+
+
+def _writable(data: Data, before: torch.Tensor | None) -> torch.Tensor:
+    """New data adds pieces, and takes none away."""
+    writable = torch.zeros(data.vocabularies.target.size) if before is None else before.clone()
+    writable[data.written] = 1
+    spare = (writable == 0).nonzero()
+    writable[spare[: -int(writable.sum()) % _ALIGNMENT]] = 1
+    return writable
 
 
 def _vocabularies(settings: TransformerSettings, parent: Checkpoint | None) -> Vocabularies | None:

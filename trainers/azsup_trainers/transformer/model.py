@@ -13,6 +13,7 @@ from azsup_trainers.transformer.ops import Ops, Rows
 from azsup_trainers.transformer.vocabulary import Vocabularies
 
 _LONGEST_WAVE = 10_000.0
+_EMBEDDING_RMS = 0.4  # Small, or a rare piece would stay mostly the noise that it began as.
 
 Attend = Callable[[Tensor], Tensor]
 """From projections [rows, n, heads, head width] to what they attend to, [rows, width]."""
@@ -60,7 +61,9 @@ class Layer(nn.Module):
         if decodes:
             self.cross_attention = Branch(width, width, width)
             self.memory = nn.Linear(width, 2 * width, bias=False)
-        self.feed_forward = Branch(width, shape.d_ff, shape.d_ff)
+        # A gate makes three matrices of two, so two thirds of the units have as many weights.
+        units = 8 * math.ceil(shape.d_ff / 12)
+        self.feed_forward = Branch(width, 2 * units, units)
 
     def keys_and_values(self, memory: Tensor) -> Tensor:
         return self._split(self.memory(memory))
@@ -73,7 +76,7 @@ class Layer(nn.Module):
         )
         if attend is not None:
             x = ops.residual(x, self.cross_attention(x, lambda q: attend(self._split(q))))
-        return ops.residual(x, self.feed_forward(x, torch.relu_))
+        return ops.residual(x, self.feed_forward(x, _swiglu))
 
     def _split(self, x: Tensor) -> Tensor:
         return torch.unflatten(x, 1, self._heads)
@@ -82,9 +85,18 @@ class Layer(nn.Module):
 class Transformer(nn.Module):
     """The target embedding is also the output projection, and the source's if they share pieces."""
 
+    writable: Tensor
+    """1 for each piece that the model can write. Set with `write_only`."""
+    _pieces: Tensor
+    _places: Tensor
+
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
+        self.register_buffer("writable", torch.ones(shape.target_pieces))
+        for name in ("_pieces", "_places"):
+            self.register_buffer(name, torch.arange(shape.target_pieces), persistent=False)
+        self.register_load_state_dict_post_hook(lambda model, _: model.write_only(model.writable))
         self.target_embedding = _embedding(shape.target_pieces, shape.d_model)
         self.source_embedding = (
             None if shape.shared_vocabulary else _embedding(shape.source_pieces, shape.d_model)
@@ -96,6 +108,15 @@ class Transformer(nn.Module):
         # Identity layers between tied embeddings would start by predicting their own input.
         nn.init.constant_(self.decoder_norm.weight[::2], -1)
 
+    def write_only(self, writable: Tensor) -> None:
+        """Leave the other pieces out of the output layer, which is a third of a small model's work.
+
+        Of a shared vocabulary, a large part never occurs in the target language.
+        """
+        self.writable = (writable > 0).to(self.writable)
+        self._pieces = self.writable.nonzero().flatten()
+        self._places = self.writable.long().cumsum(0) - 1
+
     def forward(self, batch: Batch, ops: Ops, smoothing: float = 0.0) -> Tensor:
         """The loss, summed over the batch's target tokens."""
         source = ops.rows(batch.source, batch.source_lengths)
@@ -106,7 +127,8 @@ class Transformer(nn.Module):
         selves = [lambda qkv: ops.attend_self(qkv, target, True)] * len(crossings)
         hidden = self.decode(target.ids, target.positions, ops, selves, crossings)
         hidden = ops.without_padding(hidden, batch.real)
-        return ops.loss(hidden, self.target_embedding, batch.labels, smoothing)
+        weight = self.target_embedding.index_select(0, self._pieces)
+        return ops.loss(hidden, weight, self._places.index_select(0, batch.labels), smoothing)
 
     def encode(self, source: Rows, ops: Ops) -> list[Tensor]:
         """For each decoder layer, the source's keys and values: [rows, 2, heads, head width]."""
@@ -135,23 +157,21 @@ class Transformer(nn.Module):
         self, table: Tensor, ids: Tensor, positions: Tensor, ops: Ops
     ) -> tuple[Tensor, Tensor]:
         """The first activations, and the turns that `_rotate` gives each row."""
-        width = self.shape.d_model
-        angles = _angles(positions, width)
-        waves = torch.cat([angles.sin(), angles.cos()], dim=1)
-        x = waves.add(nn.functional.embedding(ids, table), alpha=math.sqrt(width))
-        angles = _angles(positions, width // self.shape.heads)
+        width, head_width = self.shape.d_model, self.shape.d_model // self.shape.heads
+        x = nn.functional.embedding(ids, table) * math.sqrt(width)
+        exponents = torch.arange(0, head_width, 2, device=positions.device) / -head_width
+        angles = positions[:, None] * _LONGEST_WAVE**exponents
         angles = torch.stack([angles, angles, torch.zeros_like(angles)], dim=1)  # Values stay.
         return ops.dropout(x), torch.complex(angles.cos(), angles.sin())[:, :, None]
 
 
+def _swiglu(x: Tensor) -> Tensor:
+    gate, value = x.chunk(2, dim=1)
+    return nn.functional.silu(gate) * value
+
+
 def _embedding(pieces: int, width: int) -> nn.Parameter:
-    return nn.Parameter(torch.randn(pieces, width) / math.sqrt(width))
-
-
-def _angles(positions: Tensor, width: int) -> Tensor:
-    """[rows] to [rows, width / 2]."""
-    exponents = torch.arange(0, width, 2, device=positions.device) / -width
-    return positions[:, None] * _LONGEST_WAVE**exponents
+    return nn.Parameter(torch.randn(pieces, width) * (_EMBEDDING_RMS / math.sqrt(width)))
 
 
 def _rotate(qkv: Tensor, turns: Tensor) -> Tensor:

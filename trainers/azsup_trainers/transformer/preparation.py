@@ -29,6 +29,8 @@ class Data:
     train: Corpus
     valid: Corpus
     valid_text: list[tuple[str, str]]
+    written: list[int]
+    """The pieces that occur in the targets."""
     notes: list[str]
     train_digest: str
 
@@ -42,10 +44,11 @@ class Data:
                 Corpus(folder / "train"),
                 Corpus(folder / "valid"),
                 [(source, target) for source, target in report["valid_text"]],
+                report["written"],
                 report["notes"],
                 train_digest,
             )
-        except (FileNotFoundError, NotADirectoryError, ValueError, RuntimeError):
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, RuntimeError):
             return None
 
 
@@ -54,7 +57,7 @@ def prepare(job: Job[TransformerSettings], fixed: Vocabularies | None) -> Data:
     settings = job.settings
     train: Pairs = settings.pair_files("train") or GeneratedPairs()
     valid = settings.pair_files("valid")
-    with azsup.phase("read", unit="MB", deadline_s=DEADLINE_S) as phase:
+    with azsup.phase("prepare: read", unit="MB", deadline_s=DEADLINE_S) as phase:
         train_digest = _digest(train, job, phase)
         facts = [train_digest, valid and _digest(valid, job, phase), settings.max_length]
 

@@ -19,6 +19,7 @@ TRAINER = Trainer(
         ("sync_interval", "sync_interval"),
         ("checkpoint_interval", "save_interval"),
         ("memory", "micro_batch"),
+        ("network", "d_model"),
     ),
     distributed=True,
     commands="azsup_trainers.transformer.commands:app",

@@ -1,4 +1,4 @@
-"""The output layer, its loss and their gradients in one pass, a cacheful of rows at a time."""
+"""The output layer, its loss and their gradients in one pass, some rows at a time."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_CHUNK_ROWS = 256
+# An fp32 matmul needs many rows to reach its speed. A bf16 one is soon waiting for memory.
+_CHUNK_ROWS = {torch.float32: 512, torch.bfloat16: 128}
 
 
 def chunked_loss(hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
@@ -39,7 +40,7 @@ class _Loss(torch.autograd.Function):
             d_weight = (hidden.sum(0) * (-smoothing / len(weight))).repeat(len(weight), 1)
             d_weight.index_add_(0, labels, hidden, alpha=smoothing - 1)
             context.save_for_backward(d_hidden, d_weight)
-        weight, chunks = weight.to(dtype), -(-len(hidden) // _CHUNK_ROWS)
+        weight, chunks = weight.to(dtype), -(-len(hidden) // _CHUNK_ROWS[dtype])
         parts = (
             each.tensor_split(chunks) for each in (hidden.to(dtype), d_hidden, labels[:, None])
         )
