@@ -1,0 +1,131 @@
+"""Training speed on one core: azsup beside a plain nn.Transformer loop, JoeyNMT and the limit.
+
+    python benchmarks/transformer_throughput.py MULTI30K_FOLDER [--joeynmt ITS_PYTHON]
+
+All train the same model size on the same pieces: 3+3 layers, 256 wide, 8,000 shared pieces. They
+take turns, and are timed in CPU seconds, so that a change in the machine's speed hits them alike.
+"""
+
+import argparse
+import contextlib
+import math
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformer_plain
+from transformer_joeynmt import joeynmt_steps
+from transformer_plain import D_FF, HEADS, LAYERS, PIECES, WIDTH
+from transformer_runs import data_settings
+from transformer_turns import steps_of
+
+from azsup.trainer import Job
+from azsup_trainers.common.device import open_device
+from azsup_trainers.common.streams import Streams
+from azsup_trainers.transformer.devices import open_backend
+from azsup_trainers.transformer.learner import open_learner
+from azsup_trainers.transformer.loader import Loader
+from azsup_trainers.transformer.plan import Position, plan_steps
+from azsup_trainers.transformer.ranks import Ranks
+from azsup_trainers.transformer.registration import TRAINER
+from azsup_trainers.transformer.settings import TransformerSettings
+from azsup_trainers.transformer.training import batching
+from azsup_trainers.transformer.update import learning_rate
+
+TURN_S = 2.0
+
+
+def timed(steps):
+    """From a generator of token counts, one of (tokens, CPU seconds)."""
+    while True:
+        started = time.process_time()
+        tokens = next(steps)
+        yield tokens, time.process_time() - started
+
+
+def azsup_steps(learner, settings, compute):
+    corpus = learner.data.train
+    plans = plan_steps(corpus, batching(settings, Ranks()), Position())
+    with Loader(corpus, plans, Streams(compute.device), workers=0, depth=4) as loader:
+        for number, step in enumerate(loader.steps(), 1):
+            learner.update(step, number, learning_rate(settings, number, 0))
+            yield step.extent.tokens
+
+
+def matmul_steps(corpus, pieces, dtype):
+    """A large matmul, counted as the tokens whose weights take as many operations."""
+    sources, targets = (corpus.lengths(np.arange(len(corpus)), side).sum() for side in (0, 1))
+    layer = 6 * WIDTH**2 + 2 * WIDTH * D_FF  # The source's include the cross keys and values.
+    weights = LAYERS * layer * (1 + sources / targets) + pieces * WIDTH
+    a = torch.randn(1024, 1024, dtype=dtype)
+    out = torch.empty_like(a)
+    while True:
+        torch.mm(a, a, out=out)
+        yield 2 * 1024**3 / (6 * weights)
+
+
+def race(runners, rounds):
+    """Tokens per CPU second. `runners` maps a name to its steps and its share of a turn."""
+    totals = {name: np.zeros(2) for name in runners}
+    for steps, _ in runners.values():
+        next(steps), next(steps)
+    for turn in range(1, rounds + 1):
+        for name, (steps, share) in runners.items():
+            while totals[name][1] < turn * TURN_S * share:
+                totals[name] += next(steps)
+    return {name: tokens / seconds for name, (tokens, seconds) in totals.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seconds", type=float, default=60, help="for each loop")
+    parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16"])
+    parser.add_argument("--joeynmt", metavar="PYTHON", help="of an environment with joeynmt 2.3")
+    parser.add_argument(
+        "--whole-output",
+        action="store_true",
+        help="make azsup, like its peers, compute logits for pieces that no target holds",
+    )
+    options = parser.parse_args()
+    os.environ.update(TRAINER.environment)  # oneDNN reads them when it is first used.
+    settings = TransformerSettings(
+        **data_settings(options.data),
+        vocabulary_size=PIECES,
+        encoder_layers=LAYERS,
+        decoder_layers=LAYERS,
+        d_model=WIDTH,
+        heads=HEADS,
+        d_ff=D_FF,
+        threads=1,
+    )
+    compute = open_device("cpu", options.precision)
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        job = Job(settings, Path(folder))
+        learner = open_learner(job, compute, open_backend(job, compute, Ranks()), Ranks())
+        corpus, vocabulary = learner.data.train, learner.data.vocabularies.target
+        ours = stack.enter_context(contextlib.closing(azsup_steps(learner, settings, compute)))
+        plain = steps_of(sys.executable, transformer_plain.__file__, corpus.folder, vocabulary.end)
+        if options.whole_output:
+            learner.model.write_only(torch.ones(PIECES))
+        limit = matmul_steps(corpus, int(learner.model.writable.sum()), compute.dtype)
+        runners = {
+            f"azsup, {compute.precision}": (timed(ours), 1),
+            "nn.Transformer, fp32": (stack.enter_context(contextlib.closing(plain)), 1),
+            f"matmul limit, {compute.precision}": (timed(limit), 0.2),
+        }
+        if options.joeynmt:
+            theirs = joeynmt_steps(options.joeynmt, Path(folder), options.data, vocabulary.model)
+            runners["JoeyNMT, fp32"] = stack.enter_context(contextlib.closing(theirs)), 0.5
+        speeds = race(runners, math.ceil(options.seconds / TURN_S))
+    print("\ntarget tokens per CPU second")
+    for name, speed in speeds.items():
+        print(f"{name:22} {speed:7,.0f} {speed / speeds['nn.Transformer, fp32']:6.2f}×")
+
+
+if __name__ == "__main__":
+    main()
