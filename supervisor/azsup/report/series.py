@@ -1,0 +1,179 @@
+"""A metric of any length in bounded memory.
+
+Neighbouring values share a bucket that keeps their lowest, highest and mean, so a spike survives
+however far the series is thinned.
+"""
+
+import math
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Literal
+
+Axis = Literal["step", "time"]
+Column = tuple[int, float, float, float]  # Position, lowest, highest, mean.
+
+MOST_BUCKETS = 1024
+LARGEST = 1e301  # Sums and ranges of anything smaller cannot overflow.
+_MOST_BROKEN = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Buckets in the order logged, each at the step and time of its last value."""
+
+    steps: Sequence[float] = ()
+    times: Sequence[float] = ()
+    lows: Sequence[float] = ()
+    highs: Sequence[float] = ()
+    means: Sequence[float] = ()
+    broken: Sequence[tuple[float, float]] = ()  # The step and time of NaNs and infinities.
+    last: float | None = None
+    _stretches: dict[Axis, list[tuple[int, int]]] = field(default_factory=dict, init=False)
+
+    def along(self, axis: Axis) -> Sequence[float]:
+        return self.steps if axis == "step" else self.times
+
+    def broken_along(self, axis: Axis) -> list[float]:
+        return [place[axis == "time"] for place in self.broken]
+
+    def stretches(self, axis: Axis) -> list[tuple[int, int]]:
+        """Ranges of buckets over which the axis never goes back, as steps do after a retry."""
+        if axis not in self._stretches:
+            xs = list(self.along(axis))
+            cuts = [] if xs == sorted(xs) else [i for i in range(1, len(xs)) if xs[i] < xs[i - 1]]
+            self._stretches[axis] = list(pairwise([0, *cuts, len(xs)])) if xs else []
+        return self._stretches[axis]
+
+    def extent(self, axis: Axis) -> list[float]:
+        """Places among which are the first and the last."""
+        xs = self.along(axis)
+        ends = [xs[at] for start, end in self.stretches(axis) for at in (start, end - 1)]
+        return ends + self.broken_along(axis)
+
+    def smoothed(self, weight: float) -> Sequence[float]:
+        """A moving average of the means, corrected for its start as TensorBoard's is."""
+        if not weight:
+            return self.means
+        total, mass, averages = 0.0, 0.0, []
+        for mean in self.means:
+            total, mass = total * weight + mean, mass * weight + 1
+            averages.append(total / mass)
+        return averages
+
+    def columns(
+        self, axis: Axis, left: float, right: float, count: int, weight: float = 0.0
+    ) -> Iterator[list[Column]]:
+        """Each stretch, thinned to `count` positions from `left` to `right`."""
+        xs, means, width = self.along(axis), self.smoothed(weight), (right - left) / count
+        lows, highs = self.lows, self.highs
+        for at, end in self.stretches(axis):
+            stretch = []
+            while at < end:
+                position = min(count - 1, max(0, int((xs[at] - left) / width)))
+                edge = math.inf if position == count - 1 else left + (position + 1) * width
+                to = bisect_left(xs, edge, at + 1, end)
+                mean = sum(means[at:to]) / (to - at)
+                stretch.append((position, min(lows[at:to]), max(highs[at:to]), mean))
+                at = to
+            yield stretch
+
+
+class Series:
+    """Takes values as they come, and doubles its buckets' size whenever it has too many."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._size = 1
+        self._closed = [array("d") for _ in range(5)]  # As a curve's first five fields.
+        self._open: tuple[list[float], list[float], list[float]] = ([], [], [])
+        self._broken: list[tuple[float, float]] = []
+        self._step: float | None = None
+        self._last: float | None = None
+        self._curve: Curve | None = None
+
+    def extend(self, steps: list[Any], times: list[float], values: list[Any]) -> None:
+        if not _all_plain(steps):
+            steps = self._mended_steps(steps)
+        elif steps:
+            self._step = steps[-1]
+        self.count += len(values)
+        if not _all_plain(values):
+            steps, times, values = self._without_broken(steps, times, values)
+        elif values:
+            self._last = values[-1]
+        for waiting, more in zip(self._open, (steps, times, values), strict=True):
+            waiting += more
+        while len(self._open[2]) >= self._size:
+            self._close_buckets()
+        self._curve = None
+
+    def curve(self) -> Curve:
+        """The same object until something is added."""
+        if self._curve is None:
+            columns = [column[:] for column in self._closed]
+            steps, times, values = self._open
+            if values:
+                last = (steps[-1], times[-1], min(values), max(values), sum(values) / len(values))
+                for column, value in zip(columns, last, strict=True):
+                    column.append(value)
+            at_steps, at_times, lows, highs, means = columns
+            broken = tuple(self._broken)
+            self._curve = Curve(at_steps, at_times, lows, highs, means, broken, self._last)
+        return self._curve
+
+    def _mended_steps(self, steps: list[Any]) -> list[float]:
+        """A missing step is the one before, or a count where there has never been one."""
+        mended = []
+        for number, step in enumerate(steps, self.count):
+            if _all_plain([step]):
+                self._step = step
+            mended.append(number if self._step is None else self._step)
+        return mended
+
+    def _without_broken(
+        self, steps: list[float], times: list[float], values: list[Any]
+    ) -> tuple[list[float], list[float], list[float]]:
+        kept = []
+        for step, time, value in zip(steps, times, values, strict=True):
+            if isinstance(value, float) and not math.isfinite(value):
+                self._broken.append((step, time))
+                self._last = value
+            elif isinstance(value, int | float):
+                kept.append((step, time, max(-LARGEST, min(LARGEST, value))))
+                self._last = value if isinstance(value, float) else kept[-1][2]
+        while len(self._broken) > _MOST_BROKEN:
+            del self._broken[1:-1:2]
+        return [k[0] for k in kept], [k[1] for k in kept], [k[2] for k in kept]
+
+    def _close_buckets(self) -> None:
+        steps, times, values = self._open
+        size, room = self._size, MOST_BUCKETS - len(self._closed[0])
+        taken = min(len(values) // size, room) * size
+        buckets = [values[at : at + size] for at in range(0, taken, size)]
+        at_steps, at_times, lows, highs, means = self._closed
+        at_steps.extend(steps[size - 1 : taken : size])
+        at_times.extend(times[size - 1 : taken : size])
+        lows.extend(map(min, buckets))
+        highs.extend(map(max, buckets))
+        means.extend([total / size for total in map(sum, buckets)])
+        del steps[:taken], times[:taken], values[:taken]
+        if len(means) == MOST_BUCKETS:
+            self._size *= 2
+            self._closed = [
+                at_steps[1::2],
+                at_times[1::2],
+                array("d", map(min, lows[::2], lows[1::2])),
+                array("d", map(max, highs[::2], highs[1::2])),
+                array("d", [(a + b) / 2 for a, b in zip(means[::2], means[1::2], strict=True)]),
+            ]
+
+
+def _all_plain(values: list[Any]) -> bool:
+    """One pass in C that fails on a NaN, an infinity, a huge number and what is no number."""
+    try:
+        return math.hypot(*values) < LARGEST
+    except (TypeError, OverflowError):
+        return False

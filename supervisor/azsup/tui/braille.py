@@ -1,0 +1,169 @@
+"""Curves drawn in braille dots, two across and four down in a cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from azsup.report.scales import Scale, place_scale, row_scale, value_scale
+from azsup.report.series import Axis, Column, Curve
+from azsup.tui.cells import Line, gap, span
+
+# The dots of a cell's left and right half, for each set of its four rows (bit 0 is the top).
+_DOTS = [
+    [sum(dot for row, dot in enumerate(half) if rows >> row & 1) for rows in range(16)]
+    for half in ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
+]
+
+
+@dataclass(frozen=True)
+class Trace:
+    curve: Curve
+    style: str
+    tag: str = ""  # Put at its end, where colour cannot tell it from the others.
+    is_band: bool = False  # Its lows and highs are a spread over runs, not noise.
+
+
+@dataclass(frozen=True)
+class Look:
+    axis: Axis
+    smoothing: float
+    log_scale: bool
+    growing: bool
+
+
+class _Canvas:
+    def __init__(self, width: int, height: int) -> None:
+        self.width, self.height = width, height
+        self._dots = [[0] * width for _ in range(height)]
+        self._styles = [[""] * width for _ in range(height)]
+        self._tags: dict[tuple[int, int], str] = {}
+
+    def paint(self, columns: dict[int, int], style: str) -> None:
+        """Each dot column is a bit mask from the top. A cell has one colour, so lines hide haze."""
+        hazy = style.endswith("pale")
+        for x, mask in columns.items():
+            cell, half = x >> 1, _DOTS[x & 1]
+            row = ((mask & -mask).bit_length() - 1) >> 2
+            mask >>= 4 * row
+            while mask:
+                if rows := mask & 15:
+                    dots, styles = self._dots[row], self._styles[row]
+                    hidden = not hazy and styles[cell].endswith("pale")
+                    dots[cell] = half[rows] if hidden else dots[cell] | half[rows]
+                    styles[cell] = style
+                mask >>= 4
+                row += 1
+
+    def tag(self, x: int, y: int, text: str, style: str) -> None:
+        row, cell = y >> 2, x >> 1
+        while (row, cell) in self._tags and cell:
+            cell -= 1
+        self._tags[row, cell], self._styles[row][cell] = text, f"{style} bold"
+
+    def lines(self) -> list[Line]:
+        lines = []
+        for row, (dots, styles) in enumerate(zip(self._dots, self._styles, strict=True)):
+            glyphs = [chr(0x2800 + each) if each else " " for each in dots]
+            for (tag_row, cell), text in self._tags.items():
+                if tag_row == row:
+                    glyphs[cell] = text
+            line: Line = []
+            at = 0
+            for style, cells in groupby(styles):
+                end = at + len(list(cells))
+                line.append(("".join(glyphs[at:end]), style, None))
+                at = end
+            lines.append(line)
+        return lines
+
+
+def draw_plot(traces: Sequence[Trace], look: Look, width: int, height: int) -> list[Line]:
+    """The traces with their axes, in exactly `height` lines."""
+    rows = height - 1 if height >= 3 else height
+    y = _y_scale(traces, look, rows)
+    labels = {round((1 - at) * (4 * rows - 1)) // 4: label for at, label in reversed(y.ticks)}
+    margin = max(map(len, labels.values()), default=0) if width >= 20 else 0
+    canvas = _Canvas(max(1, width - margin - 1), rows)
+    places = [place for trace in traces for place in trace.curve.extent(look.axis)]
+    x = place_scale(places, max(2, canvas.width // 9), look.axis == "time", look.growing)
+    _paint(canvas, traces, look, x, y)
+    lines = [
+        [
+            span(labels.get(row, "")[:margin].rjust(margin), "muted"),
+            span("┤" if row in labels else "│", "faint"),
+            *line,
+        ]
+        for row, line in enumerate(canvas.lines())
+    ]
+    axis = [gap(margin + 1), span(tick_labels(x, canvas.width), "muted")]
+    return [*lines, axis][:height]
+
+
+def tick_labels(scale: Scale, width: int) -> str:
+    text = ""
+    for position, label in scale.ticks:
+        at = max(0, min(width - len(label), round(position * (width - 1)) - len(label) // 2))
+        if at > len(text) or not text:
+            text = text.ljust(at) + label
+    return text[:width]
+
+
+def _y_scale(traces: Sequence[Trace], look: Look, rows: int) -> Scale:
+    """Smoothed, it fits the lines, and a spike runs to the edge; otherwise it fits every value."""
+    values: list[float] = []
+    for trace in traces:
+        curve = trace.curve
+        fits_lines = look.smoothing and not trace.is_band
+        for each in [curve.smoothed(look.smoothing)] if fits_lines else [curve.lows, curve.highs]:
+            shown = [value for value in each if value > 0] if look.log_scale else each
+            values += [min(shown), max(shown)] if shown else []
+    if look.log_scale:
+        return value_scale(values, max(1, min(6, rows // 2)), log=True)
+    return row_scale(values, rows)
+
+
+def _paint(canvas: _Canvas, traces: Sequence[Trace], look: Look, x: Scale, y: Scale) -> None:
+    count, bottom = 2 * canvas.width, 4 * canvas.height - 1
+
+    def dot_row(value: float) -> int:
+        return round((1 - y.position(value)) * bottom)
+
+    drawn: list[tuple[Trace, list[list[Column]]]] = [
+        (trace, list(trace.curve.columns(look.axis, x.low, x.high, count, look.smoothing)))
+        for trace in traces
+    ]
+    for trace, stretches in reversed(drawn):
+        haze: dict[int, int] = {}
+        for stretch in stretches:
+            for at, low, high, mean in stretch:
+                if low != mean or high != mean:
+                    haze[at] = haze.get(at, 0) | (2 << dot_row(low)) - (1 << dot_row(high))
+        if trace.is_band:  # Every other dot, so that it reads as a shade.
+            checks = int("01" * (bottom + 1), 2)
+            haze = {at: kept for at, mask in haze.items() if (kept := mask & checks << (at & 1))}
+        canvas.paint(haze, f"{trace.style} pale")
+    for trace, stretches in reversed(drawn):
+        line: dict[int, int] = {}
+        for stretch in stretches:
+            _join(line, [(at, dot_row(mean)) for at, _, _, mean in stretch])
+        canvas.paint(line, trace.style)
+    for trace, stretches in drawn:
+        if stretches and (trace.tag or len(trace.curve.means) == 1):
+            at, _, _, mean = stretches[-1][-1]
+            canvas.tag(at, dot_row(mean), trace.tag or "•", trace.style)
+    broken = {place for trace in traces for place in trace.curve.broken_along(look.axis)}
+    for cell in {round(x.position(place) * (count - 1)) >> 1 for place in broken}:
+        canvas.tag(2 * cell, 0, "×", "bad")
+
+
+def _join(columns: dict[int, int], points: list[tuple[int, int]]) -> None:
+    last_x, last_y = points[0]
+    for x, y in points:
+        from_x, from_y = last_x, last_y
+        for at in range(min(from_x + 1, x), x + 1):
+            to = y if at == x else from_y + round((y - from_y) * (at - from_x) / (x - from_x))
+            # From beside the last dot to this one.
+            top, low = (last_y + 1, to) if to > last_y else (to, max(to, last_y - 1))
+            columns[at] = columns.get(at, 0) | (2 << low) - (1 << top)
+            last_y = to
+        last_x = x

@@ -1,0 +1,86 @@
+"""The top line, which names the views, and the bottom one, which names the keys."""
+
+from collections import Counter
+
+from azsup.runs.snapshot import State
+from azsup.tui.cells import Line, ends, fit, gap, hint, joined, span, width_of
+from azsup.tui.keys import VIEWS
+from azsup.tui.panes.base import Pane
+from azsup.tui.panes.states import MARKS
+from azsup.units import format_duration
+
+_STALE_AFTER_S = 5.0
+_ALL_TABS_WIDTH = sum(len(view) + 4 for view in VIEWS) - 1
+
+
+class Header(Pane):
+    def draw(self, width: int, height: int, focused: bool = False) -> list[Line]:
+        tabs, alarm = self._tabs(width, named=True), self._alarm()
+        if width_of(tabs) > width or (alarm and width_of(tabs) + width_of(alarm) >= width):
+            tabs = self._tabs(width, named=False)
+        if width - width_of(tabs) >= 20 + width_of(alarm):
+            tabs = [span(" azsup ", "accent bold"), gap(1), *tabs]
+        room = max(0, width - width_of(tabs) - 2)
+        note = alarm or joined(self._counts(), within=room)
+        if width_of(note) > room:
+            note = fit(alarm, room) if alarm else []
+        return [ends(tabs, [*note, gap(1)] if note else [], width)]
+
+    def _tabs(self, width: int, named: bool) -> Line:
+        line: Line = []
+        for number, view in enumerate(VIEWS, 1):
+            click = ("view", view)
+            if view == self.scene.view:
+                after = " " if number < len(VIEWS) or width > _ALL_TABS_WIDTH else ""
+                line += [span(f" {number} {view}{after}", "accent chip", click)]
+            else:
+                after = " " if number < len(VIEWS) else ""
+                line += [span(f" {number}", "accent", click)]
+                line += [span(f" {view}{after}" if named else after, "muted", click)]
+        return line
+
+    def _alarm(self) -> Line:
+        scene = self.scene
+        if faults := list(scene.faults.values()):
+            return [span(f"! {faults[0]}", "bad")]
+        if scene.read_at and (age_s := scene.now - scene.read_at) > _STALE_AFTER_S:
+            return [span(f"! not updated for {format_duration(round(age_s))}", "warn")]
+        return []
+
+    def _counts(self) -> list[Line]:
+        counts = Counter(status.state for status in self.scene.runs.values())
+        order = sorted(counts, key=lambda state: (state is not State.RUNNING, state.ended, state))
+        return [
+            [span(MARKS[state][0], MARKS[state][1]), span(f" {counts[state]} {state}", "muted")]
+            for state in order
+        ]
+
+
+class Footer(Pane):
+    def draw(self, width: int, height: int, focused: bool = False) -> list[Line]:
+        status = self.scene.status
+        live = status is not None and not status.state.ended
+        cycle = status.spec.display.cycle if status else None
+        paused = status is not None and status.wanted.pause
+        steering = [
+            hint("p", "resume" if paused else "pause", ("pause", None), live),
+            hint("a", (cycle or "arena").split("_")[0][:8], ("cycle", None), live and bool(cycle)),
+            hint("s", "stop", ("stop", None), live),
+            hint("c", "checkpoint", ("checkpoint", None), live),
+            hint("r", "resume", ("resume", None), status is not None and not live),
+            hint("e", "edit", ("edit", None), live),
+            hint("n", "new", ("new", None)),
+        ]
+        always = [hint("?", "help", ("help", None)), hint("q", "quit", ("quit", None))]
+        extra = [hint("[ ]", "run", ("next_run", None)), hint("^p", "commands", ("commands", None))]
+        for left, right, between in (
+            (steering, extra + always, "  "),
+            (steering, always, "  "),
+            (steering, always, " "),
+        ):
+            first, last = joined(left, between), joined(right, between)
+            if (spare := width - width_of(first) - width_of(last)) >= len(between):
+                margin = [gap(1 if spare >= 4 else 0)]
+                return [ends(margin + first, last + margin, width)]
+        room = width - width_of(last) - 1
+        return [ends(joined(steering, " ", room) if room >= 8 else [], last, width)]

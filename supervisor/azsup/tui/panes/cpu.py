@@ -1,0 +1,75 @@
+"""The machine's cores and memory, and the run's share of them."""
+
+from azsup.tui.cells import Line, bar, blocks, fit, joined, labelled, span
+from azsup.tui.panes.base import Content, Sheet, title
+from azsup.tui.panes.gauges import LABEL_WIDTH, gauge, history_rows, memory, percent, source_note
+from azsup.tui.panes.processes import process_lines
+from azsup.tui.scene import Scene
+from azsup.tui.sources.machine import Reading
+from azsup.units import UNKNOWN, format_bytes
+
+_CORE_WIDTH = 16
+
+
+class CpuPane(Sheet):
+    """A full one has a bar for each core. A small one ends with the run's processes."""
+
+    def __init__(self, scene: Scene, full: bool) -> None:
+        super().__init__(scene)
+        self._full = full
+
+    def sheet(self, width: int, height: int) -> Content:
+        scene, status = self.scene, self.scene.status
+        reading, history, is_recorded = scene.hardware()
+        cores, total = reading.cores_percent, reading.memory_total_bytes
+        used = (
+            total - reading.memory_available_bytes
+            if total and reading.memory_available_bytes is not None
+            else None
+        )
+        load = percent(sum(cores) / len(cores) if cores else None)
+        heading = [*title("CPU"), span(f" {len(cores)} cores" if len(cores) > 1 else "", "muted")]
+        if height == 1:
+            figures = [[span("load ", "muted"), span(load, "bold")]]
+            figures += [[span("mem ", "muted"), span(memory(used, total), "bold")]]
+            return Content(heading, [joined(figures)])
+        gauges = [
+            ("load", load, "cores", 100, "s0"),
+            ("mem", memory(used, total), "memory", total, "s3"),
+        ]
+        if status and history is not scene.machine_history:
+            usage = status.snapshot.usage
+            gauges += [("run", percent(usage.cpu_percent), "cpu", 100 * len(cores), "s2")]
+            if self._full:
+                gauges += [("rss", format_bytes(usage.rss_bytes), "rss", None, "s1")]
+        each = _core_lines(
+            reading, width, bars=self._full and len(cores) <= 4 * (width // _CORE_WIDTH)
+        )
+        room = max(len(gauges), height - len(each) if self._full else 0)
+        lines: list[Line] = []
+        for at, (label, figure, name, top, style) in enumerate(gauges):
+            tall = -(-(room - len(lines)) // (len(gauges) - at))
+            rows = history_rows(history.curve(name), top, width - LABEL_WIDTH, tall, style)
+            lines += gauge(label, figure, rows)
+        lines = each + lines
+        if not self._full and height > len(lines) + 1:
+            lines += process_lines(scene, width)
+        return Content(heading, lines, source_note(scene, reading, history, is_recorded))
+
+
+def _core_lines(reading: Reading, width: int, bars: bool) -> list[Line]:
+    cores = reading.cores_percent
+    if bars and cores:
+        across = min(len(cores), width // _CORE_WIDTH)
+        length = (width + 3) // across - 3
+        cells = [
+            [span(f"{at:<3}", "muted"), *bar(load / 100, length - 8, "s0"), span(f"{load:4.0f}%")]
+            for at, load in enumerate(cores)
+        ]
+        return [joined(cells[at : at + across], "   ") for at in range(0, len(cells), across)]
+    room = max(1, width - LABEL_WIDTH)
+    each = max(1, min(4, room // max(1, len(cores))))
+    glyphs = blocks([load / 100 for load in cores])[0]
+    text = "".join(glyph * max(1, each - 1) + " " * (each > 1) for glyph in glyphs)
+    rows = [[span(text[at : at + room], "s0")] for at in range(0, len(text), room)]
+    return labelled(fit([span("cores", "muted")], LABEL_WIDTH), rows or [[span(UNKNOWN, "muted")]])

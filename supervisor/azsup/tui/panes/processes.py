@@ -1,0 +1,68 @@
+"""The run's process tree, with each worker's share of its CPU time."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from azsup.tui.cells import Line, bar, span, table_row
+from azsup.tui.panes.base import Content, Sheet, quiet, title
+from azsup.tui.panes.gauges import percent
+from azsup.tui.scene import Scene
+from azsup.tui.sources.machine import Worker
+from azsup.units import UNKNOWN, format_bytes
+
+
+class ProcessesPane(Sheet):
+    def sheet(self, width: int, height: int) -> Content:
+        status, detail = self.scene.status, self.scene.detail
+        lines = process_lines(self.scene, width) or quiet("None have been seen.", width)
+        note = []
+        if status and detail and detail.reading and not status.snapshot.live_attempt:
+            when = time.strftime("%b %d %H:%M", time.localtime(detail.reading.time))
+            note = [span(f"last seen {when}", "muted")]
+        return Content(title("Processes"), lines, note)
+
+
+def process_lines(scene: Scene, width: int) -> list[Line]:
+    workers = scene.detail.reading.workers if scene.detail and scene.detail.reading else ()
+    if not workers or not scene.status:
+        return []
+    widths = {"PID": 7, "COMMAND": 0, "SHARE": 8, "CPU": 5, "RSS": 8, "THREADS": 7}
+    for column, below in (("THREADS", 72), ("PID", 56), ("SHARE", 46)):
+        if width < below:
+            del widths[column]
+    widths["COMMAND"] = max(4, width - sum(widths.values()) - 2 * (len(widths) - 1))
+    headings = {column: [span(column, "muted")] for column in widths}
+    if not scene.status.snapshot.live_attempt:
+        headings["COMMAND"] = [span("LAST SEEN", "muted")]
+    total = sum(worker.cpu_percent or 0 for worker in workers) or 1
+    rows = [headings]
+    for branch, worker in _tree(workers):
+        share = None if worker.cpu_percent is None else worker.cpu_percent / total
+        rows.append(
+            {
+                "PID": [span(str(worker.pid), "muted")],
+                "COMMAND": [span(branch, "off"), span(worker.command)],
+                "SHARE": bar(share, 8, "s2"),
+                "CPU": [span(percent(worker.cpu_percent))],
+                "RSS": [span(format_bytes(worker.rss_bytes))],
+                "THREADS": [span(str(worker.threads or UNKNOWN), "muted")],
+            }
+        )
+    right = {at for at, column in enumerate(widths) if column not in ("COMMAND", "SHARE")}
+    return [table_row([row[c] for c in widths], list(widths.values()), right) for row in rows]
+
+
+def _tree(workers: Sequence[Worker]) -> Iterator[tuple[str, Worker]]:
+    pids = {worker.pid for worker in workers}
+
+    def below(parent: Worker, indent: str) -> Iterator[tuple[str, Worker]]:
+        children = [w for w in workers if w.parent == parent.pid and w is not parent]
+        for child in children:
+            last = child is children[-1]
+            yield indent + ("└ " if last else "├ "), child
+            yield from below(child, indent + ("  " if last else "│ "))
+
+    for root in workers:
+        if root.parent not in pids:
+            yield "", root
+            yield from below(root, "")

@@ -1,0 +1,168 @@
+"""The run on show: is it alive, how far is it, and if it failed, why."""
+
+import shlex
+import time
+
+from azsup.runs.snapshot import State
+from azsup.runs.status import RunStatus
+from azsup.tui.cells import (
+    Line,
+    bar,
+    cut,
+    ends,
+    fit,
+    gap,
+    joined,
+    labelled,
+    span,
+    width_of,
+    wrapped,
+)
+from azsup.tui.panes.base import Content, Pane, Sheet, title
+from azsup.tui.panes.states import MARKS, number, pending, state_line
+from azsup.tui.panes.timeline import Strip, legend
+from azsup.tui.scene import Scene
+from azsup.tui.sources.machine import is_local
+from azsup.units import UNKNOWN, format_duration, format_number
+
+_LABEL = 9
+
+
+class RunPane(Sheet):
+    def __init__(self, scene: Scene) -> None:
+        super().__init__(scene)
+        self._strip = Strip(scene)
+        self.roomy = True
+
+    def sheet(self, width: int, height: int) -> Content:
+        scene, status = self.scene, self.scene.status
+        if status is None:
+            return Content(title("Run"), [])
+        lines = [*self._trouble(status, width), self._progress(status, width)]
+        lines += self._work(status, width)
+        hints = []
+        if self.roomy and width >= 40:
+            lines.append(_label("timeline") + self._strip.line(width - _LABEL))
+            hints = legend(scene)
+        border = "bad" if status.snapshot.cause else "faint"
+        return Content(
+            _heading(scene, status, width - 1), lines, _origin(status), hints, border=border
+        )
+
+    def _trouble(self, status: RunStatus, width: int) -> list[Line]:
+        snapshot, lines = status.snapshot, []
+
+        def add(label: str, text: str, style: str) -> None:
+            lines.extend(labelled(_label(label), wrapped(text[:1000], width - _LABEL, style)))
+
+        if cause := snapshot.cause:
+            add("cause", f"{cause.kind}: {cause.message}", "bad bold")
+            add("to do", cause.fix or "Read the log (4), mend the fault, and resume (r)", "bold")
+            evidence = [line for line in cause.evidence if cause.message not in line]
+            shown = [[span(line, "muted")] for line in evidence[-3 if self.roomy else -1 :]]
+            lines += labelled(_label("shown by"), shown)
+        elif (failure := snapshot.last_failure) and not status.state.ended:
+            add("retried", f"{failure.kind}: {failure.message}", "warn")
+        for warning in list(snapshot.warnings.values())[:3]:
+            add("warning", warning, "warn")
+        return lines
+
+    def _progress(self, status: RunStatus, width: int) -> Line:
+        fraction, progress, eta_s = status.fraction, status.snapshot.progress, status.eta_s
+        figures = [[span(UNKNOWN if fraction is None else f"{int(fraction * 100)}%", "bold")]]
+        if not status.state.ended:
+            figures += [[span("ETA ", "muted"), span(_duration(eta_s), "bold")]]
+            if eta_s is not None and eta_s < 6 * 86400 and status.state is State.RUNNING:
+                day = "%a " if eta_s > 12 * 3600 else ""
+                end = time.strftime(f"{day}%H:%M", time.localtime(self.scene.now + eta_s))
+                figures[-1] += [span(f" at {end}", "muted")]
+        figures += [[span("ran ", "muted"), span(_duration(status.elapsed_s))]]
+        if progress:
+            figures += [_count(progress.done, progress.total, progress.unit)]
+        return _gauge("progress", fraction, MARKS[status.state][1], figures, width)
+
+    def _work(self, status: RunStatus, width: int) -> list[Line]:
+        snapshot, phase, detail = status.snapshot, status.snapshot.phase, self.scene.detail
+        lines: list[Line] = []
+        if waiting_for := snapshot.waiting_for:
+            lines += labelled(_label("waiting"), wrapped(waiting_for, width - _LABEL, "bold"))
+        elif not status.state.ended:
+            figures = [[span(phase.name, "bold")] if phase else [span(UNKNOWN, "muted")]]
+            if phase:
+                figures += [_count(phase.done, phase.total, phase.unit)] if phase.total else []
+                figures += [[span(_duration(status.elapsed_s - phase.started_s), "muted")]]
+            if snapshot.step is not None:
+                figures += [[span("step ", "muted"), number(snapshot.step)]]
+            fraction = phase.done / phase.total if phase and phase.total else None
+            lines += [_gauge("phase", fraction, "accent", figures, width)]
+        if snapshot.result and (self.roomy or (status.state.ended and not snapshot.cause)):
+            result = snapshot.result[: 3 if status.state.ended and self.roomy else 1]
+            lines += labelled(_label("result"), [[span(line)] for line in result])
+        if detail and detail.explanation and detail.explanation.findings and self.roomy:
+            verdict = [span(detail.explanation.summary, "warn")]
+            more = [span("6 for why", "muted", ("view", "Timeline"))]
+            lines += [_label("slow") + ends(verdict, more, width - _LABEL)]
+        return lines
+
+
+class RunLine(Pane):
+    """The same in one line, above the other views."""
+
+    def content(self, width: int, height: int) -> Content:
+        status = self.scene.status
+        assert status
+        heading, fraction = _heading(self.scene, status, width - 2), status.fraction
+        cause, phase = status.snapshot.cause, status.snapshot.phase
+        facts = [[span(f"{cause.kind}: {cause.message}", "bad")]] if cause else []
+        facts += [[span(f"{int(fraction * 100)}%")]] if fraction is not None else []
+        if status.eta_s is not None:
+            facts += [[span("ETA ", "muted"), span(_duration(status.eta_s))]]
+        facts += [[span(phase.name, "muted")]] if phase else []
+        return Content([], [[gap(2), *joined([heading, *facts])]])
+
+
+def _heading(scene: Scene, status: RunStatus, width: int) -> Line:
+    """A long name gives way to the state."""
+    state = state_line(status)
+    if waiting := pending(scene, status):
+        state += [gap(2), span(f"pending: {', '.join(waiting)}", "warn")]
+    return [
+        *cut(title(status.name), max(3, width // 4, width - width_of(state) - 2)),
+        gap(2),
+        *state,
+    ]
+
+
+def _label(text: str) -> Line:
+    return [span(text.ljust(_LABEL), "muted")]
+
+
+def _duration(seconds: float | None) -> str:
+    return format_duration(None if seconds is None else max(0.0, round(seconds, 0)))
+
+
+def _count(done: float, total: float, unit: str) -> Line:
+    return [
+        span(f"{format_number(done)}/{format_number(total)}"),
+        span(f" {unit}".rstrip(), "muted"),
+    ]
+
+
+def _gauge(label: str, fraction: float | None, style: str, figures: list[Line], width: int) -> Line:
+    """The bar has a fixed length, so that it does not jump as the figures beside it change."""
+    length = max(8, width - _LABEL - 60) if width >= 60 else 0
+    text = joined(figures, within=width - _LABEL - length - 2)
+    if not length:
+        return _label(label) + text if width >= 40 else joined(figures, within=width)
+    return fit([*_label(label), *bar(fraction, length, style), gap(2), *text], width)
+
+
+def _origin(status: RunStatus) -> Line:
+    spec, attempt = status.spec, status.snapshot.attempt
+    program = shlex.join([spec.command[0].rpartition("/")[2], *spec.command[1:]])
+    facts = [f"attempt {attempt.number}"] if attempt and attempt.number > 1 else []
+    facts += [] if is_local(status) else [f"on {status.snapshot.host}"]
+    facts += [spec.trainer or program[:60]] + ([f"profile {spec.profile}"] if spec.profile else [])
+    if spec.display.cycle and (setting := status.settings.get(spec.display.cycle)):
+        facts += [f"{spec.display.cycle}={setting.value}"]
+    return [span(" · ".join(facts), "muted")]

@@ -1,0 +1,69 @@
+"""The settings in force, where each came from, and how the run was started."""
+
+import shlex
+from collections.abc import Iterator
+
+from azsup.runs.status import RunStatus
+from azsup.tui.cells import Line, fit, gap, hint, labelled, span, wrapped
+from azsup.tui.panes.base import Content, Sheet, title
+from azsup.units import format_bytes, format_duration, setting_text
+
+
+class SettingsPane(Sheet):
+    def sheet(self, width: int, height: int) -> Content:
+        status = self.scene.status
+        assert status
+        rows = [*_settings(status), *_launch(status)]
+        margin = min(max(len(row[0]) for row in rows), width // 3) + 2
+        sourced = [len(value) for _, value, _, source in rows if source]
+        value_width = min(max(sourced, default=0), 14, width // 4)
+        lines: list[Line] = []
+        for key, value, style, source in rows:
+            label = [*fit([span(key)], margin - 2), gap(2)]
+            if source and len(value) <= value_width:
+                label += [*fit([span(value, style)], value_width), gap(2)]
+                lines += labelled(label, wrapped(source, width - margin - value_width - 2, "muted"))
+            else:
+                parts = wrapped(value, width - margin, style)
+                parts += wrapped(source, width - margin, "muted") if source else []
+                lines += labelled(label, parts)
+        live = [hint("e", "edit the live ones, marked *", ("edit", None))]
+        return Content(title("Settings"), lines, hints=live if status.spec.display.live else [])
+
+
+Row = tuple[str, str, str, str]  # Key, value, its style, and source.
+
+
+def _settings(status: RunStatus) -> Iterator[Row]:
+    settings = status.settings
+    waiting = dict(each.split("=", 1) for each in status.pending if "=" in each)
+    # What somebody chose comes before the defaults.
+    for key in sorted(settings, key=lambda key: settings[key].source.endswith("default")):
+        each = settings[key]
+        source = f"{each.source}: {each.reason}" if each.reason else each.source
+        style = "" if each.source.endswith("default") else "bold"
+        if key in waiting:
+            source, style = f"pending: {waiting.pop(key)}", "warn"
+        yield key + "*" * (key in status.spec.display.live), setting_text(each.value), style, source
+    for key, value in waiting.items():
+        yield key, value, "warn", "pending"
+    if settings:
+        yield "", "", "", ""
+
+
+def _launch(status: RunStatus) -> Iterator[Row]:
+    spec, policy, origin = status.spec, status.spec.policy, status.spec.origin
+    changed = " with changes" if origin.git_dirty else ""
+    facts = {
+        "command": None if spec.trainer else shlex.join(spec.command),
+        "started in": origin.cwd,
+        "commit": origin.git_commit and origin.git_commit[:12] + changed,
+        "branched from": spec.branched_from,
+        "timeout": policy.timeout_s and format_duration(policy.timeout_s),
+        "stall timeout": policy.stall_timeout_s and format_duration(policy.stall_timeout_s),
+        "grace": format_duration(policy.grace_s),
+        "retries": policy.retries,
+        "folder": status.folder.path,
+        "size": format_bytes(status.snapshot.size_bytes),
+    }
+    yield from ((key, str(value), "", "") for key, value in facts.items() if value is not None)

@@ -1,0 +1,258 @@
+"""The main screen: it turns keys and clicks into changes of the scene, and redraws."""
+
+import threading
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.screen import Screen
+
+from azsup.tui.board import Board
+from azsup.tui.keys import KEYS, VIEWS
+from azsup.tui.palette import Palette
+from azsup.tui.panes.base import FAR, Pane
+from azsup.tui.scene import ORDERS, SMOOTHINGS, Scene
+from azsup.tui.sources import output
+from azsup.tui.sources.feed import Feed
+from azsup.tui.steering import Steering
+from azsup.tui.views import Views
+
+_STEERING = ("pause", "cycle", "stop", "checkpoint", "resume", "edit", "new")
+_MOVES = {
+    "left": ("turn", -1),
+    "right": ("turn", 1),
+    "up,k": ("scroll", -1),
+    "down,j": ("scroll", 1),
+    "pageup": ("page", -1),
+    "pagedown": ("page", 1),
+    "home,g": ("scroll", -FAR),
+    "end,G": ("scroll", FAR),
+    "tab": ("next_pane", 1),
+    "shift+tab": ("next_pane", -1),
+    "enter": ("open", None),
+}
+
+
+class Main(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(key.names, f"do('{key.action}')") for keys in KEYS.values() for key in keys),
+        *(Binding(names, f"do{call}") for names, call in _MOVES.items()),
+        *(Binding(str(at), f"do('view', '{view}')") for at, view in enumerate(VIEWS, 1)),
+    ]
+
+    class Changed(Message):
+        """From another thread: there is something new to draw."""
+
+        def can_replace(self, message: Message) -> bool:
+            return isinstance(message, Main.Changed)
+
+    def __init__(self, scene: Scene, palette: Palette) -> None:
+        super().__init__()
+        self.scene, self.board, self._views = scene, Board(palette), Views(scene)
+        self._feed = Feed(scene, self._changed)
+        self._focus: dict[str, Pane] = {}
+        self._scrollers: list[Pane] = []
+        self._subject: object = None
+        self._searches = 0
+
+    def compose(self) -> ComposeResult:
+        yield self.board
+
+    def on_mount(self) -> None:
+        self._steering = Steering(self.app, self.scene, self.redraw, self._feed.expect_change)
+        self._feed.start()
+
+    def on_unmount(self) -> None:
+        self._feed.stop()
+        self._steering.flush()
+
+    def _changed(self) -> None:
+        self.post_message(self.Changed())
+
+    def on_main_changed(self) -> None:
+        self.redraw()
+
+    def on_board_resized(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        scene = self.scene
+        scene.settle()
+        placed = self._views.arrange(*self.board.size)
+        self._scrollers = [pane for pane, _ in placed if pane.scrolls]
+        if scene.view in self._views.pickers and not self._scrollers:
+            self._scrollers = [self._views.pickers[scene.view]]
+        chosen = self._focus.get(scene.view)
+        self.board.show(placed, chosen if len(self._scrollers) > 1 else None)
+        if self._subject != (subject := (scene.detail, list(scene.compared_histories))):
+            self._subject = subject
+            self._feed.read_files()
+
+    def action_do(self, action: str, argument: object = None) -> None:
+        handler: Callable[..., object] = (
+            getattr(self._steering, action)
+            if action in _STEERING
+            else getattr(self, f"_do_{action}")
+        )
+        handler(*([] if argument is None else [argument]))
+        self.redraw()
+
+    def on_board_clicked(self, message: Board.Clicked) -> None:
+        pane, click = message.pane, message.click
+        if pane.scrolls:
+            self._focus[self.scene.view] = pane
+        if click and click[0] != "choose":
+            self.action_do(*click)
+            return
+        if click:
+            pane.choose(click[1])
+            if message.twice:
+                self._do_mark()
+        self.redraw()
+
+    def on_board_wheeled(self, message: Board.Wheeled) -> None:
+        message.pane.scroll(message.by)
+        self.redraw()
+
+    def _keyed_pane(self) -> Pane | None:
+        chosen = self._focus.get(self.scene.view)
+        return chosen if chosen in self._scrollers else next(iter(self._scrollers), None)
+
+    def _do_view(self, view: str) -> None:
+        self.scene.view = view
+
+    def _do_turn(self, by: int) -> None:
+        self.scene.view = VIEWS[(VIEWS.index(self.scene.view) + by) % len(VIEWS)]
+
+    def _do_scroll(self, by: int) -> None:
+        if pane := self._keyed_pane():
+            pane.scroll(by)
+
+    def _do_page(self, by: int) -> None:
+        if pane := self._keyed_pane():
+            pane.scroll(by * max(1, pane.height - 1))
+
+    def _do_next_pane(self, by: int) -> None:
+        if pane := self._keyed_pane():
+            at = (self._scrollers.index(pane) + by) % len(self._scrollers)
+            self._focus[self.scene.view] = self._scrollers[at]
+
+    def _do_open(self) -> None:
+        if self.scene.view == "Log":
+            self._do_earlier()
+        elif self.scene.view == "Runs":
+            self.scene.view = "Overview"
+
+    def _do_previous_run(self) -> None:
+        self.scene.move_selection(-1)
+
+    def _do_next_run(self) -> None:
+        self.scene.move_selection(1)
+
+    def _do_order(self, order: str) -> None:
+        scene = self.scene
+        scene.order, scene.reverse = order, order == scene.order and not scene.reverse
+
+    def _do_next_order(self) -> None:
+        orders = list(ORDERS)
+        self._do_order(orders[(orders.index(self.scene.order) + 1) % len(orders)])
+
+    def _do_reverse(self) -> None:
+        self.scene.reverse = not self.scene.reverse
+
+    def _do_mark(self) -> None:
+        scene = self.scene
+        if picker := self._views.pickers.get(scene.view):
+            picker.pin()
+        elif scene.selected:
+            scene.marked ^= {scene.selected}
+
+    def _do_axis(self) -> None:
+        self.scene.axis = "time" if self.scene.axis == "step" else "step"
+
+    def _do_smoothing(self) -> None:
+        at = SMOOTHINGS.index(self.scene.smoothing)
+        self.scene.smoothing = SMOOTHINGS[(at + 1) % len(SMOOTHINGS)]
+
+    def _do_log_scale(self) -> None:
+        self.scene.log_scale = not self.scene.log_scale
+
+    def _do_find(self) -> None:
+        from azsup.tui.dialogs.prompt import Prompt
+
+        scene, picker = self.scene, self._views.pickers.get(self.scene.view)
+
+        def typed(text: str) -> None:
+            if picker:
+                picker.filter = text
+            else:
+                scene.run_filter = text
+            self.redraw()
+
+        if scene.view == "Log" and scene.status:
+            self.app.push_screen(Prompt("Search the log", ""), self._begin_search)
+        elif picker:
+            self.app.push_screen(Prompt("Filter metrics", picker.filter, typed))
+        else:
+            scene.view = scene.view if scene.view == "Overview" else "Runs"
+            self.app.push_screen(Prompt("Filter runs", scene.run_filter, typed))
+
+    def _begin_search(self, wanted: str | None) -> None:
+        if wanted:
+            self._views.log.wanted, self._views.log.match = wanted, None
+            self.action_do("earlier")
+
+    def _do_earlier(self) -> None:
+        self._search(backwards=True)
+
+    def _do_later(self) -> None:
+        self._search(backwards=False)
+
+    def _search(self, backwards: bool) -> None:
+        log, status = self._views.log, self.scene.status
+        if self.scene.view != "Log" or not status or not log.wanted:
+            return
+        self._searches = number = self._searches + 1
+        wanted, offset, log.verdict = log.wanted, log.search_from(backwards), "searching…"
+
+        def cancelled() -> bool:
+            return number != self._searches or log.wanted != wanted
+
+        def found(row: output.Row | None) -> None:
+            if not cancelled() and self.scene.status:
+                log.show_match(row, backwards)
+                self.redraw()
+
+        def search() -> None:
+            self.call_later(
+                found, output.search(status.folder, wanted, offset, backwards, cancelled)
+            )
+
+        threading.Thread(target=search, name="search", daemon=True).start()
+
+    def _do_clear(self) -> None:
+        scene, picker = self.scene, self._views.pickers.get(self.scene.view)
+        if scene.view == "Log" and scene.status:
+            self._views.log.follow()
+        elif picker and picker.filter:
+            picker.filter = ""
+        elif scene.run_filter:
+            scene.run_filter = ""
+        else:
+            scene.marked = set()
+
+    def _do_theme(self) -> None:
+        self.app.call_later(self.app.run_action, "switch_theme")
+
+    def _do_help(self) -> None:
+        from azsup.tui.dialogs.help import Help
+
+        self.app.push_screen(Help())
+
+    def _do_commands(self) -> None:
+        self.app.action_command_palette()
+
+    def _do_quit(self) -> None:
+        self.app.exit()

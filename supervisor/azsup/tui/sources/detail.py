@@ -1,0 +1,89 @@
+"""All that is read about the run on show, beyond its status."""
+
+import os
+import time
+from typing import TYPE_CHECKING
+
+from azsup.report.history import History
+from azsup.report.panels import Panel, read_panels
+from azsup.report.timeline import Timeline
+from azsup.report.usage import usage_history
+from azsup.runs import files
+from azsup.runs.output import output_end
+from azsup.runs.status import RunStatus
+from azsup.tui.sources.machine import Reading, recorded
+
+if TYPE_CHECKING:
+    from azsup.insight.why import Explanation
+
+_FASTEST_EXPLAINING_S, _SLOWEST_EXPLAINING_S = 8.0, 60.0
+_USAGE_TAIL_BYTES = 1 << 16
+_HISTORY_INTERVAL_S = 1.5  # So every other look: a plot gains less than a dot in that time.
+
+
+class Detail:
+    """The feed fills it in, and replaces each value whole."""
+
+    def __init__(self, status: RunStatus) -> None:
+        self._folder = status.folder
+        self.metrics = History.of_metrics(status.folder)
+        self.usage = usage_history(status.folder)
+        self.timeline = Timeline(status.folder)
+        self.panels: list[Panel] = []
+        self.reading: Reading | None = None  # The last that saw the run's processes.
+        self.checkpoint_bytes: dict[str, int] = {}  # Of those that exist.
+        self.output_end = 0
+        self.is_read = False
+        self.read_until = 0.0  # When the long files were last read.
+        self.explanation: Explanation | None = None
+        self._explained: tuple[float, bool] = (float("-inf"), False)
+        self._usage_size = 0
+        self._read_at = float("-inf")
+        self._ended = False
+
+    def look(self, status: RunStatus) -> bool:
+        """Read what is small. Returns whether it is time to `read` the rest."""
+        self.output_end = output_end(self._folder)
+        now, ended = time.monotonic(), status.state.ended
+        if now - self._read_at < _HISTORY_INTERVAL_S and ended == self._ended:
+            return False
+        self._read_at, self._ended = now, ended
+        self.panels = read_panels(self._folder)
+        self._read_last_usage()
+        snapshot, known = status.snapshot, self.checkpoint_bytes
+        paths = [each.path for each in (*snapshot.checkpoints, snapshot.best) if each]
+        self.checkpoint_bytes = {p: known.get(p) or _measure(p) for p in paths if os.path.exists(p)}
+        return True
+
+    def read(self) -> bool:
+        """Take a slice of each long file. Returns whether more is waiting."""
+        waiting = [self.metrics.read(), self.usage.read(), self.timeline.read()]
+        self.is_read, self.read_until = not any(waiting), time.time()
+        return any(waiting)
+
+    def explain(self, status: RunStatus) -> None:
+        """Seldom, as it costs as much as many frames, and less often as the run grows old."""
+        (at, was_ended), now, ended = self._explained, time.monotonic(), status.state.ended
+        interval_s = min(_SLOWEST_EXPLAINING_S, max(_FASTEST_EXPLAINING_S, status.elapsed_s / 8))
+        if ended != was_ended or (not ended and now - at >= interval_s):
+            from azsup.insight.why import explain
+
+            self._explained = now, ended
+            self.explanation = explain(status)
+
+    def _read_last_usage(self) -> None:
+        path = self._folder.usage_file
+        if (size := files.size(path)) != self._usage_size:
+            records, end = files.read_from(path, max(self._usage_size, size - _USAGE_TAIL_BYTES))
+            self._usage_size = end
+            for record in reversed(records):
+                reading = recorded(record, self._folder.name)
+                if reading and (reading.workers or not self.reading):
+                    self.reading = reading
+                    if reading.workers:
+                        break
+
+
+def _measure(path: str) -> int:
+    inside = (os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names)
+    return sum(map(files.size, inside)) if os.path.isdir(path) else files.size(path)

@@ -1,0 +1,98 @@
+"""The two threads that keep a scene fresh, so that nothing slow is done where keys are answered."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from azsup.tui.scene import Scene
+from azsup.tui.sources.machine import MachineWatcher
+from azsup.tui.sources.runs import RunsWatcher
+
+INTERVAL_S = 1.0
+_EAGER_INTERVAL_S = 0.15
+_EAGER_FOR_S = 2.0
+_MACHINE_INTERVAL_S = 1.5  # So every other look, like the keeper's samples.
+_LOADING_INTERVAL_S = 0.25
+
+
+class Feed:
+    """Statuses have a thread of their own, as one may wait for a keeper to be revived."""
+
+    def __init__(self, scene: Scene, changed: Callable[[], object]) -> None:
+        self._scene, self._changed = scene, changed
+        self._runs, self._machine = RunsWatcher(), MachineWatcher()
+        scene.machine_history = self._machine.history
+        self._runs_due, self._files_due = threading.Event(), threading.Event()
+        self._eager_until = 0.0
+        self._machine_at = float("-inf")
+        self._stopped = False
+        self._has_shown = False  # The first plots do not wait for an explanation.
+
+    def start(self) -> None:
+        # Daemons, so that a hung disk or driver cannot keep the user from quitting.
+        threading.Thread(target=self._watch_runs, name="runs", daemon=True).start()
+        threading.Thread(target=self._watch_files, name="files", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._runs_due.set()
+        self._files_due.set()
+
+    def expect_change(self) -> None:
+        """Look now, and often for a while."""
+        self._eager_until = time.monotonic() + _EAGER_FOR_S
+        self._runs_due.set()
+
+    def read_files(self) -> None:
+        """Something else is on show."""
+        self._files_due.set()
+
+    def _watch_runs(self) -> None:
+        while not self._stopped:
+            self._runs_due.clear()
+            self._guarded("runs", self._read_runs)
+            self._files_due.set()
+            now = time.monotonic()
+            self._runs_due.wait(_EAGER_INTERVAL_S if now < self._eager_until else INTERVAL_S)
+
+    def _read_runs(self) -> None:
+        scene = self._scene
+        statuses, problems = self._runs.read([scene.selected or ""])
+        if (now := time.monotonic()) - self._machine_at >= _MACHINE_INTERVAL_S:
+            scene.machine = self._machine.read(statuses)
+            self._machine_at = now if scene.machine.cores_percent else float("-inf")
+        scene.runs, scene.problems = {status.name: status for status in statuses}, problems
+        scene.read_at = time.time()
+
+    def _watch_files(self) -> None:
+        while not self._stopped:
+            self._files_due.wait(2 * INTERVAL_S)
+            self._files_due.clear()
+            self._guarded("files", self._read_files)
+            self._changed()
+
+    def _read_files(self) -> None:
+        scene = self._scene
+        status, detail = scene.status, scene.detail
+        readers = [history.read for history in list(scene.compared_histories.values())]
+        if status and detail and (detail.look(status) or not detail.is_read):
+            readers.insert(0, detail.read)
+        show_at = 0.0
+        while (readers := [read for read in readers if read()]) and not self._stopped:
+            if self._files_due.is_set():
+                return
+            if time.monotonic() >= show_at:
+                self._changed()
+                show_at = time.monotonic() + _LOADING_INTERVAL_S
+        if status and detail and self._has_shown:
+            detail.explain(status)
+        self._has_shown = detail is not None
+
+    def _guarded(self, what: str, read: Callable[[], None]) -> None:
+        """A fault is shown, and the next look tries again."""
+        try:
+            read()
+        except Exception as error:
+            self._scene.faults[what] = f"cannot read the {what}: {error!r}"
+        else:
+            self._scene.faults.pop(what, None)

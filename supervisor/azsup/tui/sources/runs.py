@@ -1,0 +1,91 @@
+"""Every run's status, kept fresh at a cost that hardly grows with their number."""
+
+import os
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from azsup.launch.keepers import current_statuses
+from azsup.runs.catalog import all_runs
+from azsup.runs.folder import RunFolder
+from azsup.runs.home import runs_dir
+from azsup.runs.status import RunStatus
+
+_MOST_READS = 6  # Of live runs that are not in focus, in one look.
+_MOST_ENDED_CHECKS = 64
+_UNCHANGED_PATIENCE_S = 3.0  # A dead keeper changes no file, so it has to be asked after.
+_RELIST_S = 30.0  # In case a coarse clock hid a change of the folder.
+
+Stamp = tuple[int, int] | None
+
+
+@dataclass
+class _Entry:
+    folder: RunFolder
+    status: RunStatus | None = None
+    problem: str | None = None
+    stamp: Stamp = None
+    checked_at: float = 0.0
+    read_at: float | None = None
+
+
+class RunsWatcher:
+    def __init__(self) -> None:
+        self._home = runs_dir()
+        self._entries: dict[str, _Entry] = {}
+        self._listed: Stamp = None
+        self._listed_at = float("-inf")
+
+    def read(self, in_focus: Collection[str]) -> tuple[list[RunStatus], list[str]]:
+        """The runs, and what is wrong with each that cannot be read. May block."""
+        now = time.monotonic()
+        self._list(now)
+        for entry in self._due(in_focus, now):
+            entry.stamp, entry.read_at = _stamp(entry.folder.state_file), now
+            try:
+                statuses, problems = current_statuses([entry.folder])
+            except Exception as error:  # One run's damaged files must not hide the others.
+                statuses, problems = [], [f'run "{entry.folder.name}" cannot be read: {error!r}']
+            entry.status, entry.problem = next(iter(statuses), None), next(iter(problems), None)
+        entries = self._entries.values()
+        return [e.status for e in entries if e.status], [e.problem for e in entries if e.problem]
+
+    def _list(self, now: float) -> None:
+        stamp = _stamp(self._home)
+        recent = stamp is not None and abs(time.time_ns() - stamp[1]) < 2e9
+        if stamp != self._listed or recent or now - self._listed_at > _RELIST_S:
+            self._listed, self._listed_at = stamp, now
+            known = self._entries
+            self._entries = {run.name: known.get(run.name) or _Entry(run) for run in all_runs()}
+
+    def _due(self, in_focus: Collection[str], now: float) -> list[_Entry]:
+        due, live, ended = list[_Entry](), list[_Entry](), list[_Entry]()
+        for name, entry in self._entries.items():
+            is_live = entry.status is not None and not entry.status.state.ended
+            if entry.read_at is None or (name in in_focus and (is_live or _changed(entry))):
+                due.append(entry)
+            else:
+                (live if is_live else ended).append(entry)
+        for entry in sorted(ended, key=lambda each: each.checked_at)[:_MOST_ENDED_CHECKS]:
+            entry.checked_at = now
+            if _changed(entry) or entry.problem:
+                due.append(entry)
+        # Those that have changed come first, but the others' turn comes too.
+        waits = [
+            (now - (entry.read_at or 0) - (0 if _changed(entry) else _UNCHANGED_PATIENCE_S), entry)
+            for entry in live
+        ]
+        waits.sort(key=lambda pair: -pair[0])
+        return due + [entry for wait_s, entry in waits[:_MOST_READS] if wait_s >= 0]
+
+
+def _changed(entry: _Entry) -> bool:
+    return _stamp(entry.folder.state_file) != entry.stamp
+
+
+def _stamp(path: os.PathLike[str]) -> Stamp:
+    try:
+        facts = os.stat(path)
+    except OSError:
+        return None
+    return facts.st_ino, facts.st_mtime_ns
