@@ -49,6 +49,8 @@ def format_bytes(count: float | None) -> str:
 def format_number(value: float | None) -> str:
     if value is None:
         return UNKNOWN
+    if isinstance(value, int) and abs(value) > 10**300:  # Too large for a float.
+        return "inf" if value > 0 else "-inf"
     if (isinstance(value, int) and abs(value) < 10**12) or 1000 <= abs(value) < 1e9:
         return f"{value:,.0f}"
     return "NaN" if value != value else f"{value:.4g}"

@@ -133,7 +133,7 @@ def test_a_node_failure_is_named_and_survived_if_the_job_can_be_requeued(azsup, 
     for victim in victims:
         processes.send(victim.identity, signal.SIGKILL)
     processes.send(daemon.identity, signal.SIGCONT)
-    slurm("scontrol", "update", "nodename=n2", "state=resume")
+    subprocess.run(["scontrol", "update", "nodename=n2", "state=resume"])  # It may be back already.
     if requeue:
         training(azsup, attempt=2)
         assert "the node of Slurm job" in azsup.journal()

@@ -26,8 +26,9 @@ HOST_OOM = Known(
     "host_oom",
     "the machine, or this run's share of it, ran out of memory",
     "Use fewer workers or a smaller batch or buffer, or free memory: see the dashboard's CPU pane",
-    r"(?<!OutOf)MemoryError\b|DefaultCPUAllocator: (can't allocate|not enough) memory|std::bad_alloc"
-    r"|\[Errno 12\] Cannot allocate memory|[Oo]ut of memory: Kill(ed)? process|oom[-_]kill",
+    r"(?<!OutOf)MemoryError\b|DefaultCPUAllocator: (can't allocate|not enough) memory"
+    r"|std::bad_alloc|\[Errno 12\] Cannot allocate memory"
+    r"|[Oo]ut of memory: Kill(ed)? process|oom[-_]kill",
     retryable=True,
 )
 DISK_FULL = Known(

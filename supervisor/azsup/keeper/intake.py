@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import traceback
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ _CHUNK_BYTES = 1 << 17
 # Past this the keeper jumps to the end, so that a flood cannot delay a stop.
 _MOST_BACKLOG_BYTES = 4 << 20
 _MOST_METRICS = 1000
+_LONGEST_NAME = 200
 
 
 class Intake:
@@ -34,6 +36,14 @@ class Intake:
     def read(self, attempt: Attempt) -> bool:
         """Take a bounded amount. Returns whether there was anything, which is a sign of life."""
         before = dict(self._snapshot.offsets)
+        try:
+            self._read_all(attempt)
+        except Exception:
+            # Nothing that a script writes may end its keeper. The offsets are already past it.
+            traceback.print_exc()
+        return self._snapshot.offsets != before
+
+    def _read_all(self, attempt: Attempt) -> None:
         for path in self._folder.report_files("events"):
             self.events.apply(attempt, self._new_records(path.name, skip=False))
         for path in self._folder.report_files("metrics"):
@@ -42,12 +52,12 @@ class Intake:
                 self._note(records)
         self._read_output(attempt)
         self._read_event_files(attempt)
-        return self._snapshot.offsets != before
 
     def drain(self, attempt: Attempt) -> None:
         while self.read(attempt):
             pass
-        self._keep(attempt, self._scraper.feed(b"\n"))
+        with contextlib.suppress(Exception):
+            self._keep(attempt, self._scraper.feed(b"\n"))
         self._scraper = OutputScraper(int(self._snapshot.step or 0))
 
     def find_event_files(self, tree: Sequence[Process]) -> None:
@@ -113,7 +123,7 @@ class Intake:
             if with_step and isinstance(step, int | float) and not is_broken(step):
                 snapshot.step = step
             for name, value in record.items():
-                if name in AXES or not isinstance(value, int | float):
+                if name in AXES or len(name) > _LONGEST_NAME or not isinstance(value, int | float):
                     continue
                 if name in snapshot.metrics or len(snapshot.metrics) < _MOST_METRICS:
                     snapshot.metrics[name] = value

@@ -21,6 +21,11 @@ _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 Readings = dict[str, float | None]
 
 
+class CoreLoad(NamedTuple):
+    busy_percent: float
+    iowait_percent: float
+
+
 class _Counters(NamedTuple):
     reaped_s: float = 0.0  # The CPU time of the children that it has waited for.
     major_faults: float = 0.0
@@ -48,7 +53,7 @@ class PressureGauge:
         return self._memory_limit.limit_bytes if self._memory_limit else None
 
     def read(
-        self, tree: Sequence[Process], cores_percent: Sequence[int], available_bytes: int
+        self, tree: Sequence[Process], loads: Sequence[CoreLoad], available_bytes: int
     ) -> Readings | None:
         """None for an attempt's first sample, which only starts the counts."""
         now, before = time.monotonic(), self._cpu_s
@@ -70,8 +75,9 @@ class PressureGauge:
         if before.keys().isdisjoint(self._cpu_s):
             return None
 
-        cores = _allowed_cores(watched or tree[:1]) or set(range(len(cores_percent)))
-        busy_percent = sum(cores_percent[core] for core in cores if core < len(cores_percent))
+        cores = _allowed_cores(watched or tree[:1]) or set(range(len(loads)))
+        ours = [loads[core] for core in cores if core < len(loads)]
+        busy_percent = sum(load.busy_percent for load in ours)
         headroom = self._memory_limit.headroom_bytes() if self._memory_limit else None
         readings = {
             "span_s": span_s,
@@ -83,6 +89,7 @@ class PressureGauge:
             "busy_threads": busy_threads,
             "throttled_share": throttled_share,
             "on_disk": on_disk,
+            "iowait_percent": sum(load.iowait_percent for load in ours),
             "major_faults_per_s": gained.major_faults / span_s,
             "read_bytes_per_s": round(gained.read_bytes / span_s),
             "written_bytes_per_s": round(gained.written_bytes / span_s),

@@ -47,7 +47,7 @@ class SlurmSite(Site):
         # Locks may not work on the shared disk. The job ends with its keeper, so this one will do.
         self.attempt_lock = Path(tempfile.mkdtemp(prefix="azsup-"), "attempt.lock")
         # Ranks on other nodes cannot be frozen from here, and a frozen srun would be timed out.
-        self.can_freeze = spec.placement.nodes == 1
+        self.can_freeze = os.environ.get("SLURM_JOB_NUM_NODES", "1") == "1"
         self.warned = False  # SIGUSR1: for `--signal=B:USR1@...`, or a site's preemption notice.
         self._log_start = files.size(folder.keeper_log)
         self._ask_at = 0.0

@@ -93,7 +93,7 @@ class Watch:
     def is_changing(self, attempt: Attempt) -> bool:
         wanted, snapshot = self.run.wanted, self.snapshot
         pausing = wanted.pause and snapshot.state is not State.PAUSED
-        saving = wanted.save not in (None, snapshot.save_answered)
+        saving = attempt.can_save and wanted.save not in (None, snapshot.save_answered)
         return pausing or saving or attempt.ending is not None or attempt.trainer is None
 
     def _members(self, attempt: Attempt) -> list[Process]:

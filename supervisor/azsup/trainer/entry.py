@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import pkgutil
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +21,6 @@ from azsup.settings.values import validate
 from azsup.trainer.job import Job, TrainerError, stop_on_signals
 
 _IMPORT_DEADLINE_S = 600.0  # torch from a cold network disk takes minutes.
-_STOPPED_STATUS = 130
 
 
 def run_trainer(trainer: Trainer, arguments: Sequence[str] | None = None) -> NoReturn:
@@ -34,8 +34,10 @@ def run_trainer(trainer: Trainer, arguments: Sequence[str] | None = None) -> NoR
         with reporting.phase("start", deadline_s=_IMPORT_DEADLINE_S):
             train = pkgutil.resolve_name(trainer.train)
         train(job)
-    except (control.Stopped, KeyboardInterrupt):
-        sys.exit(0 if link.orders().get("state") == "stop" else _STOPPED_STATUS)
+    except control.Stopped:
+        sys.exit(0 if link.orders().get("state") == "stop" else 128 + job._stop_signal)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except UserError as error:
         _fail(TrainerError("exception", str(error)), error.exit_code)
     except TrainerError as error:

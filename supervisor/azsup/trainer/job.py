@@ -37,6 +37,7 @@ class Job(Generic[S]):
         self.start_from = start_from
         """With `--from`, the other run's weights: for when there is no checkpoint yet."""
         self._live: dict[str, Any] = {}
+        self._stop_signal: int = signal.SIGINT
         self._on_first_safe_point: Callable[[], None] | None = None
 
     def safe_point(
@@ -113,6 +114,7 @@ def stop_on_signals(job: Job[Any]) -> None:
 
     def ask(number: int, _frame: object) -> None:
         control.request_stop()
+        job._stop_signal = number
         if number == signal.SIGINT:
             signal.signal(signal.SIGINT, signal.default_int_handler)  # A second one does not wait.
 

@@ -1,3 +1,4 @@
+import shutil
 import sys
 import time
 from typing import Annotated
@@ -28,8 +29,10 @@ def command(
 
     def write(lines: list[str]) -> None:
         text = "".join(f"{inert(line, colours)}\n" for line in lines)
+        text = f"\r\x1b[K{text}" if colours and follow and text else text  # Over a drawn bar.
         print(text, end="\x1b[0m" if colours and "\x1b" in text else "", flush=True)
 
+    drawn = ""
     while True:
         last_round = current_status(folder).state.ended or not follow
         if journal:
@@ -45,4 +48,7 @@ def command(
         if last_round:
             write(reader.lines.finish())
             return
+        if colours and (bar := inert(reader.lines.unfinished)) != drawn:
+            drawn = bar
+            print(f"\r\x1b[K{bar[: shutil.get_terminal_size().columns - 1]}", end="", flush=True)
         time.sleep(0.2)
