@@ -47,6 +47,17 @@ def test_retries_go_on_from_the_checkpoint_for_as_long_as_there_is_progress(azsu
     assert (status["attempt"], os.path.basename(status["checkpoint"])) == (4, "4")
 
 
+def test_saving_the_same_steps_again_is_no_progress(azsup):
+    source = """
+        import azsup, os
+        for step in (1, 2):
+            azsup.log(step, loss=1)
+            azsup.saved(__file__)
+        os.abort()
+    """
+    assert run(azsup, source, "--retries", 1, expect=134)[0]["attempt"] == 2
+
+
 def test_a_fault_that_cannot_heal_is_not_retried(azsup):
     status, _ = run(azsup, "def broken(:", "--retries", 3, expect=1)
     assert status["attempt"] == 1

@@ -69,4 +69,7 @@ def test_a_queued_run_is_fitted_to_the_gpu_that_it_gets(azsup, site, nvml):
     nvml.show({"total": 24 * GIB, "used": 20 * GIB}, {"total": 8 * GIB})
     azsup("run", "line", "--name", "r", "--queue", "--set", "steps=2")
     assert azsup.folder().read_spec().profile == "gpu8gb"
-    assert (azsup.status()["settings"]["device"], azsup.status()["settings"]["steps"]) == ("cuda", 2)
+    assert (azsup.status()["settings"]["device"], azsup.status()["settings"]["steps"]) == (
+        "cuda",
+        2,
+    )

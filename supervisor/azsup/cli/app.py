@@ -12,7 +12,7 @@ from azsup.errors import UserError
 VERBS = {
     "Start": ("run", "sweep", "resume", "profiles"),
     "Speed up": ("why", "tune", "doctor"),
-    "Watch": ("tui", "status", "logs", "metrics", "wait"),
+    "Watch": ("tui", "status", "logs", "metrics", "wait", "report"),
     "Steer": ("pause", "stop", "set", "checkpoint"),
     "Keep": ("export", "rm"),
 }

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable
 
-from azsup.client import link
+from azsup.client import link, reporting
 
 # In order of urgency, so that ranks agree by taking the maximum.
 _GO_ON, _PAUSE, _SAVE, _STOP = range(4)
@@ -110,7 +110,13 @@ def checkpoint_dir() -> Path:
 def saved(path: str | os.PathLike[str], *, step: int | None = None, best: bool = False) -> None:
     """Report a checkpoint once it is whole. From then on, a crash is retried."""
     _Memory.checkpoint = Path(os.path.abspath(path))
-    link.report("checkpoint", path=str(_Memory.checkpoint), step=step, best=best)
+    link.report(
+        "checkpoint",
+        path=str(_Memory.checkpoint),
+        step=step,
+        best=best,
+        logged_step=reporting.last_step,
+    )
 
 
 def last_checkpoint() -> Path | None:

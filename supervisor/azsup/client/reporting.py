@@ -14,6 +14,7 @@ _PROGRESS_INTERVAL_S = 0.5
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 _phase_ids = itertools.count()
 _progress_sent_at = float("-inf")
+last_step: float | None = None
 
 
 def log(step: Any = None, **metrics: Any) -> None:
@@ -24,8 +25,9 @@ def log(step: Any = None, **metrics: Any) -> None:
     """
     if link.current is None:
         return
-    rank = link.rank()
-    record = {"step": _number("step", step), "time": round(time.time(), 3)}
+    global last_step
+    rank, last_step = link.rank(), _number("step", step)
+    record = {"step": last_step, "time": round(time.time(), 3)}
     for name, value in metrics.items():
         number = value if type(value) is float else _number(name, value)
         if number is not None:

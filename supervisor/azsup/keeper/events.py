@@ -122,10 +122,15 @@ class EventLog:
         snapshot = self._snapshot
         step = None if event["step"] is None else int(event["step"])
         new = Checkpoint(str(event["path"]), step, event["time"])
-        last = snapshot.checkpoints[-1] if snapshot.checkpoints else None
+        # A script that starts afresh and dies at the same place saves, but gets no further.
+        reached = event.get("logged_step") if step is None else step
+        furthest = snapshot.furthest_step
+        further = reached is None or furthest is None or reached > furthest
+        if further and reached is not None:
+            snapshot.furthest_step = reached
         # A save on the way out of a hang is no progress, or the hang would be retried for ever.
-        if attempt.ending is None:
-            attempt.progressed |= step is None or last is None or step > (last.step or 0)
+        if not (attempt.ending and attempt.ending.reason == "stall"):
+            attempt.progressed |= further
         others = [each for each in snapshot.checkpoints if each.path != new.path]
         snapshot.checkpoints = [*others, new][-_CHECKPOINTS_KEPT:]
         if event["best"]:

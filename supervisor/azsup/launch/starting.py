@@ -76,6 +76,7 @@ def _submitted(snapshot: Snapshot, spec: Spec) -> Snapshot:
         last_failure=None,
         exit_code=None,
         failures=0,
+        furthest_step=None,
         warnings={},
         lowered={},
     )

@@ -137,7 +137,7 @@ def resumed_settings(
     changes = Layer("resume --set", parse_assignments(assignments))
     hardware = None if status.spec.placement.waits else read_hardware()
     resolved = resolve(
-        trainer, [*stored_layers(before), changes], hardware, status.spec.check_memory
+        trainer, [*stored_layers(trainer, before), changes], hardware, status.spec.check_memory
     )
     if status.checkpoint or status.spec.branched_from:
         _check_shape(trainer, status.spec, resolved.settings)

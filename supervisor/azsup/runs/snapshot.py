@@ -172,6 +172,7 @@ class Snapshot:
     phase_seconds: dict[str, float] = field(default_factory=dict)
     checkpoints: list[Checkpoint] = field(default_factory=list)  # The last few, oldest first.
     best: Checkpoint | None = None
+    furthest_step: float | None = None  # Of any checkpoint since the last resume.
     save_answered: str | None = None
     applied: dict[str, Any] = field(default_factory=dict)  # Live settings that the trainer took.
     adjusted: dict[str, list[Any]] = field(default_factory=dict)  # key: [value, reason]

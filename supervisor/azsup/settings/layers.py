@@ -79,8 +79,14 @@ def user_layers(trainer: Trainer, config: Path | None, assignments: Sequence[str
     return [*from_file, Layer("--set", parse_assignments(assignments))]
 
 
-def stored_layers(settings: dict[str, Setting]) -> list[Layer]:
-    return [Layer(each.source, {key: each.value}) for key, each in settings.items()]
+def stored_layers(trainer: Trainer, settings: dict[str, Setting]) -> list[Layer]:
+    """A default that has not changed since is left unset, so `fit` can tell it from a choice."""
+    fields = trainer.settings.model_fields
+    return [
+        Layer(each.source, {key: each.value})
+        for key, each in settings.items()
+        if each.source != "default" or key not in fields or each.value != fields[key].default
+    ]
 
 
 def resolve(

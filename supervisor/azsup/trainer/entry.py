@@ -76,7 +76,7 @@ def _supervised_job(trainer: Trainer) -> Job[Any]:
 def _fit_here(trainer: Trainer, spec: Spec) -> dict[str, Any]:
     """A queued run meets its hardware only now: the GPUs that it was given, or a compute node."""
     hardware = read_hardware()
-    layers = stored_layers(spec.settings)
+    layers = stored_layers(trainer, spec.settings)
     if spec.profile == "auto":
         chosen = [layer for layer in layers if layer.source != "default"]
         layers = profile_layers(trainer, "auto", hardware) + chosen

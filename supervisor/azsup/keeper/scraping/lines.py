@@ -34,7 +34,7 @@ _TABLE_ROW = re.compile(
 )
 _NOT_METRICS = re.compile(
     r"(.*(error|exception|warning)|info|debug|note|line|pid|port|(local_|global_)?rank|exitcode"
-    r"|v_num|cuda|version|.*\.(py|cc|cpp|h|cu))",
+    r"|v_num|sig(term|int|usr1)|cuda|version|.*\.(py|cc|cpp|h|cu))",
     re.I,
 )
 _STEP_NAMES = ("global_step", "step", "steps", "iter", "iteration", "time/total_timesteps")
