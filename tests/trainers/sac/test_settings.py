@@ -35,6 +35,7 @@ def test_the_gpu_profiles_have_their_sizes(profile, sizes):
     settings = resolved(profile, card(24)).model
     assert (settings.batch_size, settings.buffer_size, settings.workers) == sizes
     assert (settings.steps, settings.explore_steps) == (1_000_000, 25_000)
+    assert settings.envs == settings.workers
 
 
 @pytest.mark.parametrize(("free_gib", "size"), [(23.2, 512), (11.4, 256), (7.3, 128), (2, 64)])

@@ -10,8 +10,8 @@ from azsup_trainers.sac.task import PCB_SHAPE, Shape
 
 _MIB = 2**20
 # Measured on Linux, with a CPU build of torch.
-_TRAINER_BYTES = 235 * _MIB
-_KERNELS_BYTES = 110 * _MIB
+_TRAINER_BYTES = 250 * _MIB
+_KERNELS_BYTES = 100 * _MIB
 _PCB_WORKER_BYTES = 85 * _MIB
 # Not measured: what a CUDA context and its libraries commonly take.
 _CUDA_HOST_BYTES, _CUDA_CONTEXT_BYTES = 1024 * _MIB, 512 * _MIB
@@ -34,7 +34,7 @@ def estimate_memory(settings: SacSettings) -> Memory | None:
     piece = min(settings.micro_batch or settings.batch_size, settings.batch_size)
     # Three networks with gradients and two moments each, two targets, and their activations.
     learner = 14 * network + 8 * layers * 4 * piece * hidden
-    saved = 14 * network + filled  # A checkpoint being written, and the best weights.
+    saved = 20 * network + filled  # A checkpoint being written, and the best weights.
 
     host, early = _TRAINER_BYTES, 0
     if settings.env == PCB:  # Its workers are gone before the ring fills.

@@ -93,6 +93,8 @@ class SacSettings(Settings):
             for key, value in _PCB_DEFAULTS.items():
                 if key in unset:
                     yield Adjustment(key, value, "the default for env=pcb")
+        elif self.device != "cpu" and "envs" in unset and self.workers:
+            yield Adjustment("envs", self.workers, "one for each worker")
         batch_size = self.batch_size
         if batch_size == "auto":
             yield (fitted := self._fit_batch_size(hardware))

@@ -60,7 +60,8 @@ def test_only_the_rows_of_moved_parts_and_a_stored_hpwl_change(tmp_path):
 @pytest.mark.parametrize(
     ("text", "line", "problem"),
     [
-        ("", 1, 'no "pcb begin"'),
+        ("", 1, "is empty"),
+        ("timestamp=1", 1, 'no "pcb begin"'),
         ("hello", 1, 'expected "pcb begin"'),
         ("\n".join(LINES[:7]), 5, "cut short"),
         (

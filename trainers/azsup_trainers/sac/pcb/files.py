@@ -47,7 +47,9 @@ def read_boards(path: Path) -> BoardFile:
                 1 + content.count(b"\n"), f"{problem}. Unfilling zones makes one smaller"
             )
         text = content.decode(encoding, "surrogateescape" if encoding == "utf-8" else "replace")
-        if text.lstrip("\ufeff \t\r\n").startswith("("):
+        if not (first := text.lstrip("\ufeff \t\r\n")[:1]):
+            raise Malformed(1, "the file is empty. Give a .pcb or .kicad_pcb file")
+        if first == "(":
             return BoardFile(KicadDocument(text, path.stem), encoding)
         return BoardFile(PcbDocument(text), encoding)
     except Malformed as error:
