@@ -45,6 +45,12 @@ def test_a_stable_baselines_table_is_one_record():
     assert (record["step"], record["rollout/ep_rew_mean"]) == (800, -1200)
 
 
+def test_a_line_printed_beside_a_bar_takes_its_step_from_it():
+    data = b"\r  3%|#  | 570/20000 [00:10<06:12, 52.15it/s]\r   \r{'loss': '2.591'}\n"
+    (record,) = OutputScraper().feed(data)
+    assert (record["step"], record["loss"]) == (570, 2.591)
+
+
 def test_the_outer_of_two_bars_is_the_runs_progress():
     scraper = OutputScraper()
     scraper.feed(b"\repochs:  20%|##   | 2/10 [01:00<04:00, 30.00s/it]\n")

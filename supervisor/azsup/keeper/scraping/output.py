@@ -48,6 +48,8 @@ class OutputScraper:
         elif not self._has_steps:
             # With no step printed, a bar counts its items and anything else counts its lines.
             self._step += advanced if drawn else 1
+            if not drawn and (bar := self.bar) and bar.done < bar.total:
+                self._step = max(self._step, int(bar.done))  # Printed beside a running bar.
         if drawn:
             self._last_drawn = metrics
         return {"step": self._step, "time": round(time.time(), 3), **metrics}
