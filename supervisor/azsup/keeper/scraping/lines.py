@@ -9,7 +9,7 @@ _PAIR = re.compile(
     rf"""(?<![\w./@-])(?:(?P<split>{_SPLITS})\ )?
     ['"]?(?P<name>[a-z_][\w/@.-]{{0,63}})['"]?(?P<sign>\ *[=:]\ *)
     (?:tensor\(|np\.\w+\(|['"])?(?P<value>\d{{1,3}}(?:,\d{{3}})+(?![\d.])|{_NUMBER})
-    (?![\w:-]|[./]\d)(?P<word>(?=\ [a-z]+(?:[\ .,;]|$)(?![\ \w]*[=:]))|(?!))?""",
+    (?![\w:-]|[./]\d)(?P<word>(?=\ [a-z])(?![\ \w/]*[=:]))?""",
     re.I | re.X,
 )
 # As in nanoGPT's "iter 10: loss 2.31", where nothing stands between the name and the number.
