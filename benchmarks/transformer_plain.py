@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
-from transformer_turns import report
+from transformer_turns import report, steps_at_a_go
 
 from azsup_trainers.transformer.corpus import Corpus
 
@@ -30,7 +30,7 @@ class Model(nn.Module):
             WIDTH, HEADS, LAYERS, LAYERS, D_FF, 0.1, batch_first=True, norm_first=True
         )
         angles = torch.arange(256)[:, None] / 10_000 ** (torch.arange(0, WIDTH, 2) / WIDTH)
-        self.waves = torch.cat([angles.sin(), angles.cos()], 1)
+        self.register_buffer("waves", torch.cat([angles.sin(), angles.cos()], 1))
 
     def embed(self, ids):
         x = self.embedding(ids) * math.sqrt(WIDTH) + self.waves[: ids.shape[1]]
@@ -40,7 +40,7 @@ class Model(nn.Module):
         hidden = self.body(
             self.embed(source),
             self.embed(target),
-            tgt_mask=nn.Transformer.generate_square_subsequent_mask(target.shape[1]),
+            tgt_mask=nn.Transformer.generate_square_subsequent_mask(target.shape[1], target.device),
             tgt_is_causal=True,
             src_key_padding_mask=source == 0,
             memory_key_padding_mask=source == 0,
@@ -48,16 +48,19 @@ class Model(nn.Module):
         return hidden @ self.embedding.weight.T
 
 
-def main(corpus, end):
+def main(corpus, end, device):
     torch.set_num_threads(1)
     warnings.filterwarnings("ignore", "enable_nested_tensor")
-    model, everything = Model(), np.arange(len(corpus))
+    model, everything = Model().to(device), np.arange(len(corpus))
     optimizer = torch.optim.Adam(model.parameters(), 1e-4, betas=(0.9, 0.98), eps=1e-9)
     order = np.lexsort((corpus.lengths(everything, 0), corpus.lengths(everything, 1)))
     batches = np.array_split(order, len(order) // SENTENCES)
     random.Random(0).shuffle(batches)
-    for pairs in itertools.cycle(batches):
+    tokens = 0
+    for number, pairs in enumerate(itertools.cycle(batches), 1):
         source, labels = (torch.from_numpy(corpus.padded(pairs, side)[0]) for side in (0, 1))
+        tokens += int((labels != 0).sum())
+        source, labels = source.to(device), labels.to(device)
         logits = model(source, nn.functional.pad(labels[:, :-1], (1, 0), value=end))
         loss = nn.functional.cross_entropy(
             logits.flatten(0, 1), labels.flatten(), ignore_index=0, label_smoothing=0.1
@@ -66,8 +69,10 @@ def main(corpus, end):
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
-        report(int((labels != 0).sum()))
+        if number % steps_at_a_go(device) == 0:
+            report(tokens, device)
+            tokens = 0
 
 
 if __name__ == "__main__":
-    main(Corpus(Path(sys.argv[1])), int(sys.argv[2]))
+    main(Corpus(Path(sys.argv[1])), int(sys.argv[2]), sys.argv[3])

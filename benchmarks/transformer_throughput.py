@@ -1,18 +1,18 @@
-"""Training speed on one core: azsup beside a plain nn.Transformer loop, JoeyNMT and the limit.
+"""Training speed on one core or GPU, beside a plain loop, JoeyNMT and the matmul limit.
 
     python benchmarks/transformer_throughput.py MULTI30K_FOLDER [--joeynmt ITS_PYTHON]
 
 All train the same model size on the same pieces: 3+3 layers, 256 wide, 8,000 shared pieces. They
-take turns, and are timed in CPU seconds, so that a change in the machine's speed hits them alike.
+take turns, so that a change in the machine's speed hits them alike.
 """
 
 import argparse
 import contextlib
+import itertools
 import math
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,7 @@ import transformer_plain
 from transformer_joeynmt import joeynmt_steps
 from transformer_plain import D_FF, HEADS, LAYERS, PIECES, WIDTH
 from transformer_runs import data_settings
-from transformer_turns import steps_of
+from transformer_turns import clock, steps_at_a_go, steps_of
 
 from azsup.trainer import Job
 from azsup_trainers.common.device import open_device
@@ -39,12 +39,12 @@ from azsup_trainers.transformer.update import learning_rate
 TURN_S = 2.0
 
 
-def timed(steps):
-    """From a generator of token counts, one of (tokens, CPU seconds)."""
+def timed(steps, device):
+    """From a generator of token counts, one of (tokens, seconds)."""
     while True:
-        started = time.process_time()
-        tokens = next(steps)
-        yield tokens, time.process_time() - started
+        started = clock(device)
+        tokens = sum(itertools.islice(steps, steps_at_a_go(device)))
+        yield tokens, clock(device) - started
 
 
 def azsup_steps(learner, settings, compute):
@@ -56,20 +56,21 @@ def azsup_steps(learner, settings, compute):
             yield step.extent.tokens
 
 
-def matmul_steps(corpus, pieces, dtype):
+def matmul_steps(corpus, pieces, compute):
     """A large matmul, counted as the tokens whose weights take as many operations."""
     sources, targets = (corpus.lengths(np.arange(len(corpus)), side).sum() for side in (0, 1))
     layer = 6 * WIDTH**2 + 2 * WIDTH * D_FF  # The source's include the cross keys and values.
     weights = LAYERS * layer * (1 + sources / targets) + pieces * WIDTH
-    a = torch.randn(1024, 1024, dtype=dtype)
+    side = 4096 if compute.is_cuda else 1024
+    a = torch.randn(side, side, dtype=compute.dtype, device=compute.device)
     out = torch.empty_like(a)
     while True:
         torch.mm(a, a, out=out)
-        yield 2 * 1024**3 / (6 * weights)
+        yield 2 * side**3 / (6 * weights)
 
 
 def race(runners, rounds):
-    """Tokens per CPU second. `runners` maps a name to its steps and its share of a turn."""
+    """Tokens per second. `runners` maps a name to its steps and its share of a turn."""
     totals = {name: np.zeros(2) for name in runners}
     for steps, _ in runners.values():
         next(steps), next(steps)
@@ -84,6 +85,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seconds", type=float, default=60, help="for each loop")
+    parser.add_argument("--device", default="cpu", help="JoeyNMT always runs on the CPU")
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16"])
     parser.add_argument("--joeynmt", metavar="PYTHON", help="of an environment with joeynmt 2.3")
     parser.add_argument(
@@ -103,26 +105,28 @@ def main():
         d_ff=D_FF,
         threads=1,
     )
-    compute = open_device("cpu", options.precision)
+    device, compute = options.device, open_device(options.device, options.precision)
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         job = Job(settings, Path(folder))
         learner = open_learner(job, compute, open_backend(job, compute, Ranks()), Ranks())
         corpus, vocabulary = learner.data.train, learner.data.vocabularies.target
         ours = stack.enter_context(contextlib.closing(azsup_steps(learner, settings, compute)))
-        plain = steps_of(sys.executable, transformer_plain.__file__, corpus.folder, vocabulary.end)
+        plain = steps_of(
+            sys.executable, transformer_plain.__file__, corpus.folder, vocabulary.end, device
+        )
         if options.whole_output:
             learner.model.write_only(torch.ones(PIECES))
-        limit = matmul_steps(corpus, int(learner.model.writable.sum()), compute.dtype)
+        limit = matmul_steps(corpus, int(learner.model.writable.sum()), compute)
         runners = {
-            f"azsup, {compute.precision}": (timed(ours), 1),
+            f"azsup, {compute.precision}": (timed(ours, device), 1),
             "nn.Transformer, fp32": (stack.enter_context(contextlib.closing(plain)), 1),
-            f"matmul limit, {compute.precision}": (timed(limit), 0.2),
+            f"matmul limit, {compute.precision}": (timed(limit, device), 0.2),
         }
         if options.joeynmt:
             theirs = joeynmt_steps(options.joeynmt, Path(folder), options.data, vocabulary.model)
             runners["JoeyNMT, fp32"] = stack.enter_context(contextlib.closing(theirs)), 0.5
         speeds = race(runners, math.ceil(options.seconds / TURN_S))
-    print("\ntarget tokens per CPU second")
+    print(f"\ntarget tokens per {'second' if compute.is_cuda else 'CPU second'}")
     for name, speed in speeds.items():
         print(f"{name:22} {speed:7,.0f} {speed / speeds['nn.Transformer, fp32']:6.2f}×")
 

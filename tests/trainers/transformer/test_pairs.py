@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -21,6 +22,8 @@ FORMS = {
     "a.tsv": TSV,
     "header.tsv": "id\tTarget\tSource\n" + "".join(f"7\t{t}\t{s}\n" for s, t in PAIRS),
     "spreadsheet.tsv": TSV.replace('He said "no"', '"He said ""no"""').replace("\n", "\t\n"),
+    "quoted.tsv": re.sub(r"[^\t\n]+", r'"\g<0>"', TSV.replace('"', '""')),
+    "coloured.tsv": TSV.replace("One", "\x1b[1;32mOne\x1b[0m"),
     "arrays.jsonl": lines_of(PAIRS),
     "objects.jsonl": lines_of({"id": 1, "tgt": t, "src": s} for s, t in PAIRS),
     "hub.jsonl": lines_of({"translation": {"en": s, "de": t}} for s, t in PAIRS),
@@ -60,7 +63,7 @@ def test_only_a_line_feed_ends_a_line(tmp_path, odd):
 def test_an_empty_line_skips_its_pair_and_shifts_nothing(tmp_path):
     pairs, skipped = read(tmp_path, "a\n\nc\nd\n", "A\nB\n \nD\n")
     assert pairs == [("a", "A"), ("d", "D")]
-    assert skipped == "skipped 2 with an empty side (lines 2, 3)"
+    assert skipped == "skipped 2 with an empty side (line 2, line 3)"
 
 
 @pytest.mark.parametrize(
@@ -72,8 +75,13 @@ def test_an_empty_line_skips_its_pair_and_shifts_nothing(tmp_path):
     ],
 )
 def test_malformed_pairs_are_counted_and_named(tmp_path, name, content):
-    expected = [("a", "A"), ("d", "D")], "skipped 2 malformed (lines 2, 3)"
+    unit = "item" if name == "a.json" else "line"
+    expected = [("a", "A"), ("d", "D")], f"skipped 2 malformed ({unit} 2, {unit} 3)"
     assert read(tmp_path, content, name=name) == expected
+
+
+def test_a_sentence_in_quotes_keeps_them(tmp_path):
+    assert read(tmp_path, '"Hi"\t"Hallo"\nb\tB\n')[0] == [('"Hi"', '"Hallo"'), ("b", "B")]
 
 
 def test_the_order_of_keys_cannot_swap_the_sides(tmp_path):
@@ -102,6 +110,7 @@ def test_a_third_column_needs_a_choice(tmp_path):
         (("x" * 1_100_000,), "line 1: over 1,000,000 characters"),
         (("one\ntwo\n",), "has no tabs.*train_target"),
         (("\n\n",), "no sentence pairs"),
+        (('["a"]\n' * 20_000,), "no sentence pairs.*10,000 malformed"),
         (("[]",), "no sentence pairs"),
         (('[["a", "A"],\n["b" "B"]]',), "line 2: not valid JSON"),
         (('[["a", "A"],\n',), "line 2: not valid JSON"),

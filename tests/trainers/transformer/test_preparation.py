@@ -1,4 +1,5 @@
 import io
+import json
 import random
 from pathlib import Path
 
@@ -41,6 +42,14 @@ def test_the_encoded_corpus_is_the_text_less_the_pairs_reported_as_skipped(tmp_p
     assert not data.vocabularies.shared
     assert job.said("30 training pairs")
     assert job.said("skipped 1 with an empty side (line 1), 1 over max_length=20 (line 2)")
+
+
+def test_requests_are_taken_while_a_json_array_on_one_line_is_read(tmp_path, vocabularies):
+    (tmp_path / "a.json").write_text(json.dumps(number_pairs(2000)))
+    job, safe_points = ScriptedJob(tmp_path / "run", train_source=str(tmp_path / "a.json")), []
+    job.safe_point = lambda: safe_points.append(None)
+    prepare(job, vocabularies)
+    assert len(safe_points) > 10
 
 
 def test_a_second_use_takes_the_cache_and_reports_the_same(tmp_path, numbers, monkeypatch):

@@ -91,10 +91,10 @@ def _too_few(pairs: Pairs) -> UserError:
 def _ticking(
     pairs: Iterable[Pair], job: Job[TransformerSettings], phase: azsup.Phase
 ) -> Iterator[Pair]:
-    for pair in pairs:
+    for count, pair in enumerate(pairs):
         yield pair
         phase.advance()
-        if pair.line % 256 == 0:
+        if count % 256 == 0:
             job.safe_point()
 
 
@@ -128,7 +128,7 @@ def _encoded(
         kept: list[EncodedPair] = []
         for pair, source_ids, target_ids in zip(chunk, sources, targets, strict=True):
             if max(len(source_ids), len(target_ids)) > max_length:
-                skips.add(f"over max_length={max_length}", pair.line)
+                skips.add(f"over max_length={max_length}", pair.place)
             else:
                 kept.append(([*source_ids, source.end], [*target_ids, target.end]))
                 written.update(target_ids)

@@ -51,8 +51,9 @@ class GeneratedPairs:
 
     def read(self, skips: Skips) -> Iterator[Pair]:
         rng = random.Random(0)
-        for line in range(1, _PAIRS + 1):
-            yield Pair(line, *(side[0].upper() + side[1:] + "." for side in _sentence(rng)))
+        for number in range(1, _PAIRS + 1):
+            source, target = (f"{side[0].upper()}{side[1:]}." for side in _sentence(rng))
+            yield Pair(f"pair {number}", source, target)
 
 
 def _sentence(rng: random.Random) -> tuple[str, str]:

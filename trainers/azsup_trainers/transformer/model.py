@@ -96,7 +96,8 @@ class Transformer(nn.Module):
         self.register_buffer("writable", torch.ones(shape.target_pieces))
         for name in ("_pieces", "_places"):
             self.register_buffer(name, torch.arange(shape.target_pieces), persistent=False)
-        self.register_load_state_dict_post_hook(lambda model, _: model.write_only(model.writable))
+        after_loading: Callable[..., object] = self.register_load_state_dict_post_hook
+        after_loading(lambda model, _: model.write_only(model.writable))
         self.target_embedding = _embedding(shape.target_pieces, shape.d_model)
         self.source_embedding = (
             None if shape.shared_vocabulary else _embedding(shape.source_pieces, shape.d_model)

@@ -9,11 +9,12 @@ from azsup.trainer import UserError
 from azsup_trainers.transformer.records import Row, read_rows
 from azsup_trainers.transformer.text import aligned_lines, tidy
 
-_LINES_NAMED = 5
+_PLACES_NAMED = 5
+_ROWS_TO_FIND_A_PAIR_IN = 10_000
 
 
 class Pair(NamedTuple):
-    line: int
+    place: str
     source: str
     target: str
 
@@ -21,19 +22,18 @@ class Pair(NamedTuple):
 @dataclass
 class Skips:
     counts: dict[str, int] = field(default_factory=dict)
-    first_lines: dict[str, list[int]] = field(default_factory=dict)
+    first_places: dict[str, list[str]] = field(default_factory=dict)
 
-    def add(self, reason: str, line: int) -> None:
+    def add(self, reason: str, place: str) -> None:
         self.counts[reason] = self.counts.get(reason, 0) + 1
-        if self.counts[reason] <= _LINES_NAMED:
-            self.first_lines.setdefault(reason, []).append(line)
+        if self.counts[reason] <= _PLACES_NAMED:
+            self.first_places.setdefault(reason, []).append(place)
 
     def __str__(self) -> str:
         parts = []
         for reason, count in self.counts.items():
-            lines = ", ".join(map(str, self.first_lines[reason]))
-            more = ", ..." if count > _LINES_NAMED else ""
-            parts.append(f"{count:,} {reason} (line{'s' * (count > 1)} {lines}{more})")
+            more = ", ..." if count > _PLACES_NAMED else ""
+            parts.append(f"{count:,} {reason} ({', '.join(self.first_places[reason])}{more})")
         return f"skipped {', '.join(parts)}" if parts else "none skipped"
 
 
@@ -57,14 +57,16 @@ class PairFiles:
             if path.exists() and not path.is_file():
                 raise UserError(f"{path} is not a regular file. Name a file that can be read twice")
         found = False
-        for line, sides in self._rows():
+        for count, (place, sides) in enumerate(self._rows()):
+            if not found and count == _ROWS_TO_FIND_A_PAIR_IN:
+                break
             if sides is None:
-                skips.add("malformed", line)
+                skips.add("malformed", place)
             elif (source := tidy(sides[0])) and (target := tidy(sides[1])):
                 found = True
-                yield Pair(line, source, target)
+                yield Pair(place, source, target)
             else:
-                skips.add("with an empty side", line)
+                skips.add("with an empty side", place)
         if not found:
             raise UserError(
                 f"no sentence pairs in {self}: {skips if skips.counts else 'nothing is there'}. "
@@ -74,4 +76,5 @@ class PairFiles:
     def _rows(self) -> Iterator[Row]:
         if self.target is None:
             return read_rows(self.source, self.fields)
-        return enumerate(aligned_lines(self.source, self.target), 1)
+        lines = enumerate(aligned_lines(self.source, self.target), 1)
+        return ((f"line {number}", sides) for number, sides in lines)

@@ -10,8 +10,8 @@ from typing import Any
 from azsup.trainer import UserError
 from azsup_trainers.transformer.text import MAX_LINE_CHARS, opened, read_blocks, split_lines
 
-Row = tuple[int, tuple[str, str] | None]
-"""A line number, and the pair there; None if it is malformed."""
+Row = tuple[str, tuple[str, str] | None]
+"""A place in a file, such as "line 3", and the pair there; None if it is malformed."""
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _SOURCE_NAMES = ("source", "src", "input")
@@ -19,8 +19,11 @@ _TARGET_NAMES = ("target", "tgt", "trg", "output")
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*["\[{\]])')
 _ARRAY_START = re.compile(r"\s*\[\s*[\[{\]]")
 _SPACE = re.compile(r"\s*")
-# How a spreadsheet writes a cell that holds quotes. Any other quote is part of the text.
-_QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)+"')
+# How a spreadsheet writes a cell that holds quotes, or if so told every cell. Any other quote is
+# part of the text.
+_CELL_WITH_QUOTES = re.compile(r'"[^"]*(?:""[^"]*)+"')
+_QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"')
+_LINES_SNIFFED = 100
 
 
 def read_rows(path: Path, fields: str | None) -> Iterator[Row]:
@@ -40,7 +43,11 @@ def read_rows(path: Path, fields: str | None) -> Iterator[Row]:
 def _tsv_rows(lines: Iterator[str], path: Path, wanted: list[str] | None) -> Iterator[Row]:
     columns: tuple[int, int] | None = None
     width = count = 0
-    for number, line in enumerate(lines, 1):
+    start = list(itertools.islice(lines, _LINES_SNIFFED))
+    first_cells = [cell for line in start for cell in line.split("\t") if cell]
+    all_quoted = len(first_cells) > 2 and all(map(_QUOTED_CELL.fullmatch, first_cells))
+    quoted = _QUOTED_CELL if all_quoted else _CELL_WITH_QUOTES
+    for number, line in enumerate(itertools.chain(start, lines), 1):
         if not line.strip():
             continue
         count += 1
@@ -53,9 +60,10 @@ def _tsv_rows(lines: Iterator[str], path: Path, wanted: list[str] | None) -> Ite
                 continue
         # A tab inside a sentence would pair one half of it with the other.
         if columns is None or len(cells) <= max(columns) or "".join(cells[width:]).strip():
-            yield number, None
+            yield f"line {number}", None
         else:
-            yield number, (_unquoted(cells[columns[0]]), _unquoted(cells[columns[1]]))
+            source, target = (_unquoted(cells[column], quoted) for column in columns)
+            yield f"line {number}", (source, target)
     if count and columns is None:
         raise UserError(
             f"{path} has no tabs and is not JSON. Put a tab between each sentence and its "
@@ -63,8 +71,8 @@ def _tsv_rows(lines: Iterator[str], path: Path, wanted: list[str] | None) -> Ite
         )
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if _QUOTED_CELL.fullmatch(cell) else cell
+def _unquoted(cell: str, quoted: re.Pattern[str]) -> str:
+    return cell[1:-1].replace('""', '"') if quoted.fullmatch(cell) else cell
 
 
 def _columns(
@@ -90,26 +98,26 @@ def _columns(
 
 
 def _json_rows(
-    items: Iterator[tuple[int, Any]], path: Path, wanted: list[str] | None
+    items: Iterator[tuple[str, Any]], path: Path, wanted: list[str] | None
 ) -> Iterator[Row]:
     # Settled by the first object, so that a change in the order of keys cannot swap the sides.
     keys: list[str] | None = None
     places: tuple[int, int] | None = None
-    for number, item in items:
+    for where, item in items:
         sides: list[Any] = []
         if isinstance(item, dict):
             if isinstance(item.get("translation"), dict):  # As Hugging Face's data sets have it.
                 item = item["translation"]
             item = {key.strip().lower(): value for key, value in item.items()}
             if keys is None and len(item) > 1:
-                found, _ = _columns(list(item), wanted, f"{path}, line {number}")
+                found, _ = _columns(list(item), wanted, f"{path}, {where}")
                 keys = [list(item)[place] for place in found]
             sides = [item.get(key) for key in keys or ()]
         elif isinstance(item, list) and (len(item) == 2 or (wanted and len(item) > 2)):
-            places = places or _columns(list(map(str, item)), wanted, f"{path}, line {number}")[0]
+            places = places or _columns(list(map(str, item)), wanted, f"{path}, {where}")[0]
             sides = [item[place] for place in places if place < len(item)]
         whole = len(sides) == 2 and all(map(_is_text, sides))
-        yield number, (sides[0], sides[1]) if whole else None
+        yield where, (sides[0], sides[1]) if whole else None
 
 
 def _is_text(value: Any) -> bool:
@@ -117,22 +125,24 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str) and not re.search("[\ud800-\udfff]", value)
 
 
-def _json_lines(blocks: Iterator[str], path: Path) -> Iterator[tuple[int, Any]]:
+def _json_lines(blocks: Iterator[str], path: Path) -> Iterator[tuple[str, Any]]:
     decoder = json.JSONDecoder(strict=False)
     for number, line in enumerate(split_lines(blocks, str(path)), 1):
         if line.strip():
             try:
-                yield number, decoder.decode(line.strip().lstrip("\ufeff"))
+                yield f"line {number}", decoder.decode(line.strip().lstrip("\ufeff"))
             except (ValueError, RecursionError):
-                yield number, None
+                yield f"line {number}", None
 
 
-def _array_items(blocks: Iterator[str], path: Path) -> Iterator[tuple[int, Any]]:
+def _array_items(blocks: Iterator[str], path: Path) -> Iterator[tuple[str, Any]]:
     """An array's items one at a time, since the whole may not fit in memory."""
     reader = _JsonReader(blocks, path)
     reader.expect("[")
-    while reader.peek() != "]":
-        yield reader.line, reader.value()
+    for number in itertools.count(1):
+        if reader.peek() == "]":
+            break
+        yield f"item {number}", reader.value()  # Often they are all on one line.
         if reader.peek() != "]":
             reader.expect(",")
     reader.expect("]")
@@ -144,7 +154,7 @@ class _JsonReader:
         self._blocks, self._path = blocks, path
         self._decoder = json.JSONDecoder(strict=False)
         self._text, self._at = "", 0
-        self.line = 1
+        self._line = 1
 
     def peek(self) -> str:
         """The next character that is not white space; empty at the end."""
@@ -176,7 +186,7 @@ class _JsonReader:
                 return value
 
     def _move_to(self, at: int) -> None:
-        self.line += self._text.count("\n", self._at, at)
+        self._line += self._text.count("\n", self._at, at)
         self._at = at
 
     def _refill(self) -> bool:
@@ -187,6 +197,6 @@ class _JsonReader:
 
     def _invalid(self, problem: str) -> UserError:
         return UserError(
-            f"{self._path}, line {self.line}: not valid JSON ({problem}). "
+            f"{self._path}, line {self._line}: not valid JSON ({problem}). "
             'It should be one array of pairs: [["source", "target"], ...]'
         )

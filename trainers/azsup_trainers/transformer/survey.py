@@ -27,10 +27,10 @@ def survey(pairs: Iterable[Pair], sample_size: int, hold_out: bool) -> Survey:
     highest: list[tuple[bytes, Pair]] = []
     sources: set[str] = set()
     for count, pair in enumerate(pairs, 1):
-        place = count - 1 if count <= sample_size else rng.randrange(count)
-        if place < sample_size:
-            cut = Pair(pair.line, pair.source[:_SAMPLED_CHARS], pair.target[:_SAMPLED_CHARS])
-            sample[place : place + 1] = [cut]
+        slot = count - 1 if count <= sample_size else rng.randrange(count)
+        if slot < sample_size:
+            cut = Pair(pair.place, pair.source[:_SAMPLED_CHARS], pair.target[:_SAMPLED_CHARS])
+            sample[slot : slot + 1] = [cut]
         if hold_out and pair.source not in sources:
             sources.add(pair.source)
             heapq.heappush(highest, (hashlib.sha256(pair.source.encode()).digest(), pair))
@@ -38,5 +38,5 @@ def survey(pairs: Iterable[Pair], sample_size: int, hold_out: bool) -> Survey:
                 sources.remove(heapq.heappop(highest)[1].source)
     # By distinct sources, since each takes all its repeats out of training with it.
     distinct = count if len(highest) == _MOST_HELD_OUT else len(highest)
-    held_out = sorted(pair for _, pair in heapq.nlargest(-(-distinct // _ONE_HELD_OUT_IN), highest))
+    held_out = [pair for _, pair in heapq.nlargest(-(-distinct // _ONE_HELD_OUT_IN), highest)]
     return Survey(count, sample, held_out)

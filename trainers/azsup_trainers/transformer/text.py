@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import gzip
 import io
+import re
 import unicodedata
 import zlib
 from collections.abc import Iterator
@@ -15,13 +16,14 @@ from azsup.trainer import UserError
 MAX_LINE_CHARS = 1_000_000
 _BLOCK_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ") | {0xFEFF: ""}
 
 
 def tidy(sentence: str) -> str:
     """One spelling for the same text: composed accents, single spaces, no control characters."""
     if not sentence.isprintable():
-        sentence = sentence.translate(_CONTROLS)
+        sentence = _COLOUR_CODE.sub("", sentence).translate(_CONTROLS)
     return unicodedata.normalize("NFC", " ".join(sentence.split()))
 
 
