@@ -59,7 +59,7 @@ def test_each_layer_beats_the_one_before_and_is_named_as_the_source(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("a.toml", "\ufeffBatch_Size = 2_000_000\r\n\r\nrate = 1e-3\r\nmode = 'CPU'\r\n"),
+        ("a.toml", "\ufeffBatch_Size = 2_000_000\r\n\r\nrate =\xa01e-3\r\nmode = 'CPU'\r\n"),
         ("a.YML", "batch-size: 2e6\nrate: 1e-3\nmode: cpu\n".encode("utf-16")),
         ("a.json", '{"alphazero": {"batch_size": "2_000_000", "rate": "1e-3", "mode": " cpu"}}'),
     ],
@@ -88,6 +88,7 @@ BOMB = "a0: &a0 [1, 1, 1, 1]\n" + "".join(
         ("a.json", "[" * 100_000, "nested more than"),
         ("a.json", " " * 300_000, "too large"),
         ("a.toml", b"# \xe9\n", "line 1: not UTF-8"),
+        ("a.toml", "\n", "is empty"),
         ("a.ini", "", "Name it .toml"),
     ],
     ids=lambda value: repr(value)[:20],

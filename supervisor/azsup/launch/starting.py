@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -155,6 +156,8 @@ def _changed_spec(
             )
         spec = replace(spec, policy=replace(spec.policy, timeout_s=None))
         notes.append(f"its --timeout of {format_duration(limit_s)} is used up, so it now has none")
+    if spec.trainer:
+        spec = _with_this_azsup(spec)
     for path, what in ((spec.origin.cwd, "folder"), (spec.origin.executable, "program")):
         if not os.path.exists(path):
             raise UserError(f"the run's {what}, {path}, no longer exists. Restore it, then resume")
@@ -171,6 +174,19 @@ def _changed_spec(
             "Resume it, and then use azsup set"
         )
     return spec, notes
+
+
+def _with_this_azsup(spec: Spec) -> Spec:
+    """A trainer is part of the installation, which may have been upgraded or moved."""
+    before, cwd = spec.origin.executable, spec.origin.cwd
+    python = next((word for word in spec.command if os.path.isabs(word) and word != "/bin/sh"), "")
+    origin = replace(
+        spec.origin,
+        executable=sys.executable if before == python else before,
+        cwd=cwd if os.path.isdir(cwd) else os.getcwd(),
+    )
+    command = [sys.executable if word == python else word for word in spec.command]
+    return replace(spec, command=command, origin=origin)
 
 
 def _reopen(status: RunStatus, spec: Spec) -> None:

@@ -82,11 +82,19 @@ class RunFolder:
     def read_snapshot(self) -> Snapshot:
         content = self._read_versioned(self.state_file)
         try:
-            return decode(Snapshot, content)
+            return self._moved_here(decode(Snapshot, content))
         except (TypeError, ValueError, AttributeError):
             # A power cut can empty a file that was just replaced. A keeper rebuilds the rest.
             cause = Cause("lost", "the record of its state is missing or damaged")
             return Snapshot(state=State.STARTING, host=os.uname().nodename, cause=cause)
+
+    def _moved_here(self, snapshot: Snapshot) -> Snapshot:
+        """A folder that was copied or renamed has taken its checkpoints along."""
+        before, snapshot.dir = snapshot.dir, str(self.path)
+        for checkpoint in filter(None, [*snapshot.checkpoints, snapshot.best]):
+            if before and checkpoint.path.startswith(f"{before}/"):
+                checkpoint.path = snapshot.dir + checkpoint.path.removeprefix(before)
+        return snapshot
 
     def _read_versioned(self, path: Path) -> Any:
         content = files.read(path)

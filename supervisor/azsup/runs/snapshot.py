@@ -149,6 +149,7 @@ class Snapshot:
     state: State = State.STARTING
     cause: Cause | None = None
     exit_code: int | None = None
+    dir: str = ""  # Where the folder was when this was written.
     host: str = ""
     boot: str = ""
     keeper: Identity | None = None

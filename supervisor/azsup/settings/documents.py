@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ def read_document(path: Path) -> dict[str, Any]:
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise UserError(f"{path}: cannot tell its format. Name it .toml, .yaml or .json")
+    if not text.strip():
+        raise UserError(f"{path} is empty. Put settings in it, or leave it out")
     try:
         if suffix == ".toml":
             content = tomllib.loads(text)
@@ -51,7 +54,13 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8") from None
+    # Text copied from a web page has no-break spaces around its signs, and in its indents.
+    text = re.sub("(?m)(?:^|(?<=[=:,]))[ \xa0]+|[ \xa0]{1,9}(?=[=:])", _plain_spaces, text)
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _plain_spaces(found: re.Match[str]) -> str:
+    return " " * len(found[0])
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
