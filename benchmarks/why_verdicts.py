@@ -168,15 +168,15 @@ def unnamed_saves():
 def cold_reads():
     Path("data").write_bytes(os.urandom(2**26))
     os.sync()
-    options = {**LIGHT, "threads": 1, "read": "data", "seconds": 14}
-    return script(**options), script(**options | {"seconds": 8}, cached=True), "data in memory"
+    options = {**LIGHT, "threads": 1, "read": "data"}
+    return script(**options), script(**options, cached=True), "data in memory"
 
 
 @case("memory_growth")
 def leak():
-    seconds, free_mb = 20, psutil.virtual_memory().available / 2**20
-    mb_per_s = round(free_mb / 300)
-    run = script(**LIGHT, threads=1, sleep_ms=20, leak_mb_per_s=mb_per_s, seconds=seconds)
+    seconds, free_mb = 130, psutil.virtual_memory().available / 2**20
+    mb_per_s = round(free_mb / 600)
+    run = script(**LIGHT, threads=1, sleep_ms=100, leak_mb_per_s=mb_per_s, seconds=seconds)
     finding = run.finding("memory_growth")
     said_s = finding and parse_duration(re.search(r"about (\w+)", finding["title"])[1])
     return (
@@ -190,7 +190,7 @@ def trainer(name, metric, kind, **settings):
     """A built-in trainer, and then the same with the settings that `why` names."""
 
     def run(values):
-        pairs = [f"--set={key}={value}" for key, value in ({"time_budget": 16} | values).items()]
+        pairs = [f"--set={key}={value}" for key, value in ({"time_budget": 14} | values).items()]
         return Run(name, "--profile=cpu", *pairs, metric=metric)
 
     slow = run(settings)
@@ -209,9 +209,9 @@ def transformer_threads():
 
 
 @case("checkpoints")
-def sac_saves():
+def transformer_saves():
     slow, fast, advice = trainer(
-        "sac", "updates_per_s", "checkpoints", checkpoint_every=0.02, time_budget=12
+        "transformer", "tokens_per_s", "checkpoints", save_interval=0.1, bleu_sentences=10
     )
     for run in filter(None, (slow, fast)):
         run.rate = run.status["step"]  # Its own rate leaves saving out.

@@ -35,7 +35,8 @@ SLOW = {
         {"checkpoints": {"save_interval": 130}},
     ),
     "unnamed saves": (sample(60, written_bytes_per_s=200 * MIB, on_disk=1), {"checkpoints": {}}),
-    "slow disk": (sample(10, on_disk=1, read_bytes_per_s=20 * MIB), {"waiting_for_disk": {}}),
+    "network disk": (sample(10, on_disk=1), {"waiting_for_disk": {}}),
+    "local disk": (sample(40, iowait_percent=55, read_bytes_per_s=GIB), {"waiting_for_disk": {}}),
     "swap": (
         sample(30, on_disk=1, major_faults_per_s=900, swap_in_bytes_per_s=30 * MIB),
         {"swapping": {"buffer_size": 500}},
@@ -123,20 +124,35 @@ def filling(taken, own=True):
 
 
 def test_a_leak_is_given_its_time_of_death(tmp_path):
-    sawtooth = [20 * MIB * at + 300 * MIB * (at % 4 == 1) for at in range(41)]
+    sawtooth = [20 * MIB * at + 300 * MIB * (at % 4 == 1) for at in range(81)]
     [finding] = why(tmp_path, filling(sawtooth), settings={}).findings
-    assert "about 5m30s" in finding.title  # 3296 MiB are left, at 10 MiB a second.
+    assert "about 4m10s" in finding.title  # 2496 MiB are left, at 10 MiB a second.
     assert finding.settings == {"buffer_size": 500}
 
 
+def test_a_leak_is_seen_while_other_programs_come_and_go(tmp_path):
+    leaked = [50 * MIB * at for at in range(80)]
+    samples = [
+        sample(headroom_bytes=8 * GIB - n - 2 * GIB * (20 <= at < 41), rss=GIB + n)
+        for at, n in enumerate(leaked)
+    ]
+    [finding] = why(tmp_path, samples).findings
+    assert "about 2m50s" in finding.title
+
+
 def test_memory_that_another_takes_is_not_blamed_on_a_setting(tmp_path):
-    [finding] = why(tmp_path, filling(range(0, GIB, 32 * MIB), own=False), settings={}).findings
+    [finding] = why(tmp_path, filling(range(0, GIB, 8 * MIB), own=False), settings={}).findings
     assert (finding.kind, finding.settings) == ("memory_growth", {})
 
 
 def test_growth_that_cannot_kill_is_passed_over(tmp_path):
-    levelled = filling([min(at, 20) * 50 * MIB for at in range(40)])
-    mapped = [sample(rss=at * GIB) for at in range(40)]
+    levelled = filling([min(at, 40) * 50 * MIB for at in range(80)])
+    mapped = [sample(rss=at * GIB) for at in range(80)]
     assert kinds(why(tmp_path, levelled)) == kinds(why(tmp_path, mapped)) == []
-    finished_in_time = why(tmp_path, filling(range(0, GIB, 32 * MIB)), state=State.FINISHED)
+    finished_in_time = why(tmp_path, filling(range(0, GIB, 8 * MIB)), state=State.FINISHED)
     assert kinds(finished_in_time) == []
+
+
+def test_the_growth_of_a_starting_program_counts_only_if_the_end_is_near(tmp_path):
+    assert kinds(why(tmp_path, filling(range(0, GIB, 40 * MIB)))) == []
+    assert kinds(why(tmp_path, filling(range(0, 3 * GIB, 120 * MIB)))) == ["memory_growth"]

@@ -49,8 +49,13 @@ def test_a_plain_command_warms_up_until_its_first_metric(tmp_path):
     status = record(tmp_path / "r", [sample(100)] * 10 + [sample()] * 15)
     files.append(status.folder.reports_dir / "metrics.scraped.jsonl", {"time": BEGAN + 20})
     explanation = explain(status)
-    assert [(p.name, p.seconds) for p in explanation.phases] == [("run", 30), ("warm-up", 20)]
+    assert [(p.name, p.seconds) for p in explanation.phases] == [("run", 30), ("start", 20)]
     assert explanation.verdict == "fine"
+
+
+def test_a_young_command_that_has_reported_nothing_may_only_be_starting(tmp_path):
+    assert "may only have been starting" in why(tmp_path, [sample(100)] * 10).summary
+    assert "starting" not in why(tmp_path, [sample(100)] * 40).summary
 
 
 def test_a_pause_is_not_taken_for_idleness(tmp_path):

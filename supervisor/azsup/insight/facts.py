@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from azsup.insight.samples import OUTSIDE, Sample, read_samples
+from azsup.insight.samples import Sample, read_samples
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.status import RunStatus
 
 LEAST_SAMPLES = 3
+SLOW_START_S = 60.0
 _MOST_SAMPLES = 360
 _USAGE_TAIL_BYTES = 1 << 20
 _GLANCE_BYTES = 1 << 16
@@ -41,7 +42,7 @@ class Record:
     """The start and the end of what a run has recorded."""
 
     samples: list[Sample]
-    warm_up_s: float  # Of a run that names no phases.
+    warm_up_s: float  # Before its first phase or metric.
     facts: Facts
 
 
@@ -53,11 +54,13 @@ def read_record(status: RunStatus) -> Record:
 
     steady = [sample for sample in latest if not sample.warm_up]
     warm_up_s = 0.0
-    if samples and all(sample.shares.keys() == {OUTSIDE} for sample in samples):
+    if samples:
         began = samples[0].time - samples[0].span_s
-        logged_s = (_first_logged_at(folder) or began) - began
-        # A script that first prints late was hardly warming up until then.
-        warm_up_s = logged_s if 0 < logged_s < status.elapsed_s / 2 else 0.0
+        quiet_s = (_first_report_at(folder) or began) - began
+        # A script that prints only its result was hardly warming up until then.
+        goes_on = len(_after(steady, began + quiet_s)) >= LEAST_SAMPLES or not status.state.ended
+        if quiet_s > 0 and (quiet_s < status.elapsed_s / 2 or (goes_on and quiet_s < SLOW_START_S)):
+            warm_up_s = quiet_s
         steady = _after(steady, began + (warm_up_s or _UNNAMED_WARM_UP_S))
     for entry in _tail(folder.journal_file, _GLANCE_BYTES):
         if entry.get("event") in ("setting", "attempt"):
@@ -80,8 +83,9 @@ def _times(records: list[dict[str, Any]]) -> list[float]:
     return [each["time"] for each in records if isinstance(each.get("time"), int | float)]
 
 
-def _first_logged_at(folder: RunFolder) -> float | None:
-    heads = (files.read_from(path, 0, 4096)[0] for path in folder.report_files("metrics"))
+def _first_report_at(folder: RunFolder) -> float | None:
+    paths = [*folder.report_files("events"), *folder.report_files("metrics")]
+    heads = (files.read_from(path, 0, 4096)[0] for path in paths)
     return min((at for head in heads for at in _times(head)), default=None)
 
 

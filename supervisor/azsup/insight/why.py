@@ -4,7 +4,7 @@ import shlex
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
-from azsup.insight.facts import LEAST_SAMPLES, Facts, Record, read_record
+from azsup.insight.facts import LEAST_SAMPLES, SLOW_START_S, Facts, Record, read_record
 from azsup.insight.findings import Finding
 from azsup.insight.samples import OUTSIDE, is_warm_up
 from azsup.insight.stretches import Stretch, by_phase, whole
@@ -48,7 +48,10 @@ def explain(status: RunStatus) -> Explanation:
         return Explanation("unknown", f"Cannot tell: {why} after warm-up", phases, (), cpus)
     findings = tuple(replace(each, command=_command(each, status)) for each in judge(facts))
     if findings:
-        return Explanation("slow", findings[0].title, phases, findings, cpus)
+        snapshot, young = status.snapshot, status.elapsed_s < SLOW_START_S
+        silent = not (snapshot.metrics or snapshot.progress or len(phases) > 1 or snapshot.phase)
+        doubt = " (but it may only have been starting)" if young and silent else ""
+        return Explanation("slow", findings[0].title + doubt, phases, findings, cpus)
     return Explanation(*_without_findings(facts), phases, (), cpus)
 
 
@@ -66,14 +69,15 @@ def _without_findings(facts: Facts) -> tuple[Verdict, str]:
 def _phases(status: RunStatus, record: Record) -> tuple[PhaseUse, ...]:
     seconds = seconds_by_phase(status.snapshot, status.elapsed_s)
     stretches = {stretch.name: stretch for stretch in by_phase(record.samples)}
-    outside_s = status.elapsed_s - sum(seconds.values())
+    outside_s = status.elapsed_s - sum(seconds.values()) - record.warm_up_s
     if not seconds:
-        seconds = {"run": outside_s - record.warm_up_s}
-        seconds |= {"warm-up": record.warm_up_s} if record.warm_up_s else {}
+        seconds = {"run": outside_s}
         stretches = {"run": whole(record.facts.samples)} if record.facts.samples else {}
     elif outside_s >= 0.1 * status.elapsed_s:
         seconds["other"] = seconds.get("other", 0.0) + outside_s
         stretches |= {"other": stretches[OUTSIDE]} if OUTSIDE in stretches else {}
+    if record.warm_up_s:
+        seconds["start"] = seconds.get("start", 0.0) + record.warm_up_s
     working_s = sum(each for name, each in seconds.items() if not is_warm_up(name))
     rows = [_row(name, each, working_s, stretches.get(name)) for name, each in seconds.items()]
     return tuple(sorted(rows, key=lambda row: (row.warm_up, -row.seconds)))

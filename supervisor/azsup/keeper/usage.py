@@ -10,7 +10,7 @@ import psutil
 from azsup.hardware import processes
 from azsup.hardware.gpus import Gpu, GpuProcess, GpuWatcher, visible
 from azsup.hardware.processes import Identity, Process
-from azsup.keeper.pressure import PressureGauge
+from azsup.keeper.pressure import CoreLoad, PressureGauge
 from azsup.runs.snapshot import RunUsage, Snapshot
 
 _MOST_PROCESSES = 48
@@ -43,6 +43,7 @@ class Sampler:
         self._labels: dict[tuple[Identity, str], str] = {}
         self._sampled_at: float | None = None
         self._phase_s: dict[str, float] = {}
+        self._core_times: list[tuple[float, float, float]] = []
         self._opened_cuda = False
         self._pressure = PressureGauge()
 
@@ -66,13 +67,13 @@ class Sampler:
         if rows:
             usage.rss_bytes = sum(row["rss_bytes"] for row in rows)
             usage.cpu_percent = sum(row["cpu_percent"] for row in rows) if span_s else None
-        cores = [round(percent) for percent in psutil.cpu_percent(percpu=True)]
+        cores = self._core_loads()
         pressure = self._pressure.read(tree, cores, memory.available)
         record = {
             "time": round(time.time(), 2),
             "run": usage,
             "processes": rows[:_MOST_PROCESSES],
-            "cores_percent": cores if span_s else None,
+            "cores_percent": [round(core.busy_percent) for core in cores] if span_s else None,
             "memory_total_bytes": memory.total,
             "memory_available_bytes": memory.available,
             "memory_limit_bytes": self._pressure.memory_limit_bytes,
@@ -83,6 +84,20 @@ class Sampler:
             "phase_seconds": self._phases_since(snapshot) if snapshot else None,
         }
         return record, usage
+
+    def _core_loads(self) -> list[CoreLoad]:
+        # The first eight fields add up to all the time: a guest's is counted in them as well.
+        times = [
+            (sum(core[:8]), core.idle, getattr(core, "iowait", 0.0))
+            for core in psutil.cpu_times(percpu=True)
+        ]
+        before = self._core_times if len(self._core_times) == len(times) else times
+        self._core_times, loads = times, []
+        for new, old in zip(times, before, strict=True):
+            total, idle, iowait = (max(0.0, a - b) for a, b in zip(new, old, strict=True))
+            scale = 100 / total if total else 0.0
+            loads.append(CoreLoad(scale * max(0.0, total - idle - iowait), scale * iowait))
+        return loads
 
     def _phases_since(self, snapshot: Snapshot) -> dict[str, float]:
         before, self._phase_s = self._phase_s, seconds_by_phase(snapshot, snapshot.clock.read())

@@ -59,9 +59,9 @@ def _print_findings(explanation: "Explanation") -> None:
     if not explanation.findings:
         say("")
         say(explanation.summary, "green" if explanation.verdict == "fine" else "")
-    for finding in explanation.findings:
+    for at, finding in enumerate(explanation.findings):
         say("")
-        say(finding.title, "bold yellow")
+        say(finding.title if at else explanation.summary, "bold yellow")
         for line in finding.evidence:
             say(f"  - {line}")
         say(f"  {finding.advice}.")

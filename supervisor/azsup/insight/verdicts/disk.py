@@ -65,19 +65,19 @@ def heavy_writes(stretch: Stretch, facts: Facts) -> Finding | None:
 @of_phase(12)
 def waiting_for_disk(stretch: Stretch, facts: Facts) -> Finding | None:
     blocked = sum(sample.host.get("on_disk", 0) > 0 for sample in stretch.samples)
-    share = blocked / len(stretch.samples)
-    if share < 0.4 or (stretch.host("on_disk") or 0) < 0.4:
+    share, read = blocked / len(stretch.samples), stretch.host("read_bytes_per_s") or 0
+    iowait = stretch.host("iowait_percent") or 0
+    evidence = []
+    # A network disk shows only in the first way, and a local one more surely in the second.
+    if share >= 0.4 and (stretch.host("on_disk") or 0) >= 0.4:
+        evidence.append(f"a process was blocked on a disk in {share:.0%} of the samples")
+    if iowait >= 30 and read >= 2**20:
+        evidence.append(f"{iowait / 100:.1f} of its cores stood idle, waiting for a disk")
+    if not evidence or fills_cpus(stretch) or keeps_gpu_busy(stretch) or checkpoints(facts):
         return None
-    if fills_cpus(stretch) or keeps_gpu_busy(stretch) or checkpoints(facts):
-        return None
-    read = stretch.host("read_bytes_per_s")
     return Finding(
         "waiting_for_disk",
         "It waits for the disk",
-        (
-            f"a process was blocked on a disk in {share:.0%} of the samples",
-            *([f"it read {format_bytes(read)} a second"] if read else []),
-            *use(stretch),
-        ),
+        (*evidence, *([f"it read {format_bytes(read)} a second"] if read else []), *use(stretch)),
         "Copy the data to a local SSD or load it into memory, and pack small files into large ones",
     )

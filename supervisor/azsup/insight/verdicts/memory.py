@@ -13,8 +13,9 @@ from azsup.units import format_bytes, format_duration
 _PARTS = 4
 _LEAST_GROWTH_BYTES = 64 * 2**20
 _HORIZON_S = 2 * 86400
-# A trend is carried no further than this many times the span in which it was seen.
-_MOST_REACH = 100
+# (seconds for which a trend has been seen, how many times as far it may be carried). Every program
+# grows for a while as it starts, so a young trend counts only if the end is near.
+_REACH = ((120, 100), (30, 3), (0, 0))
 _SCARCE_BYTES = 256 * 2**20
 
 
@@ -40,14 +41,19 @@ def _steady_rise(samples: Sequence[Sample], key: str, sign: int = 1) -> float | 
 def memory_growth(facts: Facts) -> Finding | None:
     """Free memory decides: mapped files raise a run's size, and copies after a fork do not."""
     samples = facts.samples
-    loss = _steady_rise(samples, "headroom_bytes", sign=-1)
+    growth, loss = _steady_rise(samples, "rss_bytes"), _steady_rise(samples, "headroom_bytes", -1)
+    seen_s, free = samples[-1].time - samples[0].time, samples[-1].host["headroom_bytes"]
+    fallen = samples[0].host["headroom_bytes"] - free
+    # Other programs come and go, which can hide how steady the fall is.
+    if growth and not loss and fallen >= 0.5 * growth * seen_s:
+        loss = growth
     if loss is None:
         return None
-    growth, free = _steady_rise(samples, "rss_bytes"), samples[-1].host["headroom_bytes"]
-    seen_s, kill_s = samples[-1].time - samples[0].time, free / loss
+    kill_s = free / loss
     # A finished run is worth a word if one twice as long would have died.
     horizon_s = _HORIZON_S if facts.left_s is None else facts.left_s or seen_s
-    if kill_s > min(horizon_s, _MOST_REACH * seen_s):
+    reach = next((times for least_s, times in _REACH if seen_s >= least_s), 0)
+    if kill_s >= min(horizon_s, reach * seen_s):
         return None
     ours = growth is not None and growth >= 0.5 * loss
     size = format_bytes(samples[-1].host.get("rss_bytes"))
@@ -55,7 +61,7 @@ def memory_growth(facts: Facts) -> Finding | None:
         "memory_growth",
         f"Memory is filling up: a kill in about {format_duration(kill_s)} at this rate",
         (
-            f"free memory fell by {format_bytes(60 * loss)} a minute over "
+            f"free memory fell by {format_bytes(60 * loss)} a minute for "
             f"{format_duration(seen_s)}, and {format_bytes(free)} is left",
             f"the run grew by {format_bytes(60 * growth)} a minute, to {size}"
             if growth and ours
