@@ -129,7 +129,7 @@ class Follower:
             return
         elif changed and {State.PAUSED, State.QUEUED} & {status.state, self._shown_state}:
             say(f"azsup: {status.state}")
-        elif since_s >= _PLAIN_INTERVAL_S and status.fraction and status.state is State.RUNNING:
+        elif since_s >= _PLAIN_INTERVAL_S and status.eta_s and status.state is State.RUNNING:
             phase = f", in {status.snapshot.phase.name}" if status.snapshot.phase else ""
             say(f"azsup: {progress_text(status)}, ETA {format_duration(status.eta_s)}{phase}")
         else:
