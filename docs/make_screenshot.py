@@ -1,6 +1,6 @@
 """Remake docs/dashboard.svg: start real runs, and picture the dashboard in a real terminal.
 
-python docs/make_screenshot.py [--seconds 150]
+python docs/make_screenshot.py [--seconds 120]
 """
 
 import argparse
@@ -90,7 +90,7 @@ def to_svg(screen):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=150, help="how long AlphaZero trains")
+    parser.add_argument("--seconds", type=float, default=120, help="how long AlphaZero trains")
     parser.add_argument("--out", type=Path, default=Path(__file__).with_name("dashboard.svg"))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:

@@ -62,7 +62,7 @@ def place_scale(places: Iterable[float], most_ticks: int, is_time: bool, growing
     """Steps or seconds. A growing one leaves room, so that what is drawn stays where it is."""
     known = list(places) or [0.0]
     low, high = min(known), max(known)
-    if 0 < low <= high / 8:
+    if 0 < low <= high / 8 or 0 < low == high:
         low = 0.0
     high = max(high, low + 1, low + abs(low) * 1e-9)
     if growing:

@@ -92,8 +92,9 @@ class Timeline:
         with self._lock:
             changes, bin_s = list(self._changes), self._bin_s
             for number, phases in self._bins.items():
-                first = int(number * bin_s / slot_s + 0.5)
-                last = max(first + 1, int((number + 1) * bin_s / slot_s + 0.5))
+                middle, reach = (number + 0.5) * bin_s / slot_s, max(1.0, bin_s / slot_s) / 2
+                first = int(middle - reach + 0.5)
+                last = max(first + 1, int(middle + reach + 0.5))
                 for at in range(first, min(last, count)):
                     part = parts.setdefault(at, {})
                     for key, seconds in phases.items():

@@ -5,6 +5,7 @@
 """
 
 import gc
+import signal
 import sys
 
 from azsup.errors import UserError
@@ -25,6 +26,7 @@ def open_dashboard(run: str | None) -> None:
     gc.enable()
     # A key passes through three threads, and each may wait this long for one that is reading.
     sys.setswitchinterval(0.0005)
+    signal.signal(signal.SIGTERM, lambda *_: dashboard.call_later(dashboard.exit, None, 143))
     dashboard.run()
     if dashboard.return_code:
         sys.exit(dashboard.return_code)

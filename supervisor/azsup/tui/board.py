@@ -56,10 +56,7 @@ class Board(Widget):
         self.refresh()
 
     def show(self, placed: Placed, focused: Pane | None) -> None:
-        rows: list[Line] = [[] for _ in range(self.size.height)]
-        for pane, region in sorted(placed, key=lambda each: each[1].x):
-            for y, line in enumerate(_drawn(pane, region, pane is focused), region.y):
-                rows[y] += line
+        rows = draw_rows(placed, self.size.height, focused)
         old, self._rows, self._placed = self._rows, rows, placed
         if len(old) != len(rows) or not old or self._strips[0].cell_length != self.size.width:
             self.recolour(self._palette)
@@ -117,6 +114,14 @@ class Board(Widget):
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         if pane := self._pane_at(event):
             self.post_message(self.Wheeled(pane, _WHEEL_LINES))
+
+
+def draw_rows(placed: Placed, height: int, focused: Pane | None = None) -> list[Line]:
+    rows: list[Line] = [[] for _ in range(height)]
+    for pane, region in sorted(placed, key=lambda each: each[1].x):
+        for y, line in enumerate(_drawn(pane, region, pane is focused), region.y):
+            rows[y] += line
+    return rows
 
 
 def _drawn(pane: Pane, region: Region, focused: bool) -> list[Line]:

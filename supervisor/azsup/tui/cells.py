@@ -1,6 +1,8 @@
 """Lines of styled text. All text enters through `span`, which makes it inert."""
 
+import functools
 import math
+import operator
 from collections.abc import Container, Iterable, Sequence
 
 from rich.cells import cell_len, chop_cells, set_cell_size
@@ -12,6 +14,9 @@ Span = tuple[str, str, Click | None]  # Text; roles from the palette; what a cli
 Line = list[Span]
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
+# These two run in C, which matters: most of a frame is spent measuring text.
+_width = functools.lru_cache(maxsize=1024)(cell_len)
+_text = operator.itemgetter(0)
 
 
 def span(text: str, style: str = "", click: Click | None = None) -> Span:
@@ -22,16 +27,12 @@ def gap(width: int) -> Span:
     return " " * width, "", None
 
 
-def _width(text: str) -> int:
-    return len(text) if text.isascii() else cell_len(text)
-
-
 def width_of(line: Line) -> int:
-    return sum([_width(part[0]) for part in line])
+    return sum(map(_width, map(_text, line)))
 
 
 def plain(line: Line) -> str:
-    return "".join([part[0] for part in line])
+    return "".join(map(_text, line))
 
 
 def cut(line: Line, width: int) -> Line:
@@ -88,7 +89,7 @@ def wrapped(text: str, width: int, style: str = "") -> list[Line]:
                 row += f" {word}"
                 continue
             rows += [row] if row else []
-            *full, row = chop_cells(word, width) or [""]
+            *full, row = chop_cells(word, width) if _width(word) > width else [word]
             rows += full
         rows.append(row or "")
     return [[span(row, style)] for row in rows]

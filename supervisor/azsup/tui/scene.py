@@ -105,7 +105,8 @@ class Scene:
             return [run for run in runs if run.spec.group == group]
         trainer, name = self.status.spec.trainer, self.status.name
         kin = [run for run in runs if run.spec.trainer == trainer and run.name != name]
-        return [self.status, *kin[1 - _MOST_COMPARED_UNASKED :]]
+        shown = {name, *(run.name for run in kin[1 - _MOST_COMPARED_UNASKED :])}
+        return [run for run in runs if run.name in shown]
 
     def hardware(self) -> tuple[Reading, History, bool]:
         """The machine to show, its history, and whether the reading is the run's own record."""
@@ -116,7 +117,7 @@ class Scene:
         if not is_local(status) or (record and record.gpus and not self.machine.gpus):
             if is_local(status) and self.machine.gpu_problem:
                 return self.machine, detail.usage, False
-            return record or Reading(gpu_problem="nothing is recorded yet"), detail.usage, True
+            return record or Reading(), detail.usage, True
         return self.machine, detail.usage if record else self.machine_history, False
 
 

@@ -1,5 +1,6 @@
 """The main screen: it turns keys and clicks into changes of the scene, and redraws."""
 
+import importlib
 import threading
 from collections.abc import Callable
 from typing import ClassVar
@@ -19,6 +20,7 @@ from azsup.tui.sources.feed import Feed
 from azsup.tui.steering import Steering
 from azsup.tui.views import Views
 
+_SETTLED_S = 1.0
 _STEERING = ("pause", "cycle", "stop", "checkpoint", "resume", "edit", "new")
 _MOVES = {
     "left": ("turn", -1),
@@ -33,6 +35,12 @@ _MOVES = {
     "shift+tab": ("next_pane", -1),
     "enter": ("open", None),
 }
+
+
+def _load_dialogs() -> None:
+    """After the first screen, which should not wait for them, and before the first key."""
+    for name in ("help", "confirm", "prompt", "edit", "resume", "new_run"):
+        importlib.import_module(f"azsup.tui.dialogs.{name}")
 
 
 class Main(Screen[None]):
@@ -63,6 +71,7 @@ class Main(Screen[None]):
     def on_mount(self) -> None:
         self._steering = Steering(self.app, self.scene, self.redraw, self._feed.expect_change)
         self._feed.start()
+        self.set_timer(_SETTLED_S, threading.Thread(target=_load_dialogs, daemon=True).start)
 
     def on_unmount(self) -> None:
         self._feed.stop()

@@ -12,7 +12,7 @@ FAR = 10**9  # A scroll to either end.
 class Content:
     title: Line
     lines: list[Line]
-    note: Line = field(default_factory=list)  # At the right of the top border.
+    note: Line = field(default_factory=list)  # In the top border: as many spans as fit.
     hints: list[Line] = field(default_factory=list)  # In the bottom one, as many as fit.
     shown: tuple[int, int] | None = None  # The first of how many lines, if they do not all fit.
     border: str = "faint"
@@ -21,6 +21,7 @@ class Content:
 class Pane:
     scrolls = False
     height = 1  # Inside the border, as last drawn.
+    _framed: tuple[object, list[Line]] = (None, [])
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
@@ -40,7 +41,10 @@ class Pane:
             self.height = height
             return filled(self.content(width, height).lines, width, height)
         self.height = height - 2
-        return _framed(self.content(width - 4, height - 2), width, height, focused)
+        made_of = (self.content(width - 4, height - 2), width, height, focused)
+        if made_of != self._framed[0]:
+            self._framed = made_of, _framed(*made_of)
+        return self._framed[1]
 
 
 class Sheet(Pane):
@@ -70,6 +74,11 @@ class Sheet(Pane):
 
 def title(text: str) -> Line:
     return [span(text, "bold")]
+
+
+def facts(*texts: str) -> Line:
+    """A note, whose last facts give way where it does not fit."""
+    return [span(" · " * bool(at) + text, "muted") for at, text in enumerate(filter(None, texts))]
 
 
 def quiet(text: str, width: int) -> list[Line]:
@@ -109,8 +118,8 @@ def _framed(content: Content, width: int, height: int, focused: bool) -> list[Li
 def _edge(corners: str, left: Line, right: Line, width: int, style: str) -> Line:
     space = span(" ", style)
     left = [space, *cut(left, width - 4), space] if left else []
-    room = width - 6 - width_of(left)
-    fits = right and room >= min(12, width_of(right))
-    right = [space, *cut(right, room), span(" ─", style)] if fits else []
+    while right and width_of(right) > width - 6 - width_of(left):
+        right = right[:-1]
+    right = [space, *right, span(" ─", style)] if right else []
     rule = span("─" * (width - 2 - width_of(left) - width_of(right)), style)
     return [span(corners[0], style), *left, rule, *right, span(corners[1], style)]

@@ -1,5 +1,7 @@
 """The machine's cores and memory, and the run's share of them."""
 
+from azsup.report.history import History
+from azsup.runs.status import RunStatus
 from azsup.tui.cells import Line, bar, blocks, fit, joined, labelled, span
 from azsup.tui.panes.base import Content, Sheet, title
 from azsup.tui.panes.gauges import LABEL_WIDTH, gauge, history_rows, memory, percent, source_note
@@ -38,23 +40,32 @@ class CpuPane(Sheet):
             ("mem", memory(used, total), "memory", total, "s3"),
         ]
         if status and history is not scene.machine_history:
-            usage = status.snapshot.usage
-            gauges += [("run", percent(usage.cpu_percent), "cpu", 100 * len(cores), "s2")]
-            if self._full:
-                gauges += [("rss", format_bytes(usage.rss_bytes), "rss", None, "s1")]
+            cpu, rss = _run_figures(status, history)
+            gauges += [("run", cpu, "cpu", 100 * len(cores), "s2")]
+            gauges += [("rss", rss, "rss", None, "s1")] if self._full else []
         each = _core_lines(
             reading, width, bars=self._full and len(cores) <= 4 * (width // _CORE_WIDTH)
         )
-        room = max(len(gauges), height - len(each) if self._full else 0)
+        tree = [] if self._full else process_lines(scene, width)
+        tree = [[], *tree] if tree and height >= len(each) + len(gauges) + len(tree) + 1 else tree
+        room = max(len(gauges), height - len(each) - len(tree))
         lines: list[Line] = []
         for at, (label, figure, name, top, style) in enumerate(gauges):
             tall = -(-(room - len(lines)) // (len(gauges) - at))
             rows = history_rows(history.curve(name), top, width - LABEL_WIDTH, tall, style)
             lines += gauge(label, figure, rows)
         lines = each + lines
-        if not self._full and height > len(lines) + 1:
-            lines += process_lines(scene, width)
+        lines += tree if height > len(lines) + 1 else []
         return Content(heading, lines, source_note(scene, reading, history, is_recorded))
+
+
+def _run_figures(status: RunStatus, history: History) -> tuple[str, str]:
+    """Its CPU use and resident memory now, or over its life once it has ended."""
+    usage, cpu, rss = status.snapshot.usage, history.curve("cpu"), history.curve("rss")
+    if status.state.ended and cpu and cpu.means and rss and rss.highs:
+        peak = format_bytes(max(rss.highs)).replace(" ", "").removesuffix("iB")
+        return f"avg {percent(sum(cpu.means) / len(cpu.means))}", f"max {peak}"
+    return percent(usage.cpu_percent), format_bytes(usage.rss_bytes)
 
 
 def _core_lines(reading: Reading, width: int, bars: bool) -> list[Line]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from azsup.report.history import History
 from azsup.report.series import Curve
 from azsup.tui.cells import Line, blocks, fit, gap, span
+from azsup.tui.panes.base import facts
 from azsup.tui.scene import Scene
 from azsup.tui.sources.machine import Reading
 from azsup.units import UNKNOWN, format_duration
@@ -76,12 +77,13 @@ def gauge(label: str, figure: str, rows: list[Line]) -> list[Line]:
 def source_note(scene: Scene, reading: Reading, history: History, is_recorded: bool) -> Line:
     """Says whose the figures are, and how far back the history goes."""
     status, curve = scene.status, history.curve("memory")
-    facts = []
-    if is_recorded and status:
+    host = length = ""
+    if is_recorded and status and reading.time:
         when = time.strftime(" at %H:%M", time.localtime(reading.time))
-        facts += [status.snapshot.host + (when if status.state.ended and reading.time else "")]
+        host = status.snapshot.host + (when if status.state.ended else "")
+    elif status and status.state.ended:
+        host = "figures now"
     if curve and curve.times and (span_s := curve.times[-1]) >= _SHORTEST_S:
-        whose = "last" if history is scene.machine_history else "run's history:"
-        minutes = format_duration(span_s // 60 * 60).removesuffix("00s")
-        facts += [f"{whose} {minutes}"]
-    return [span(", ".join(facts), "muted")] if facts else []
+        length = format_duration(span_s // 60 * 60).removesuffix("00s")
+        length = f"last {length}" if history is scene.machine_history else f"{length} of the run"
+    return facts(host, length)

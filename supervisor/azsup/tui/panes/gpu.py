@@ -27,10 +27,10 @@ class GpuPane(Sheet):
         reading, history, is_recorded = self.scene.hardware()
         gpus, note = reading.gpus, source_note(self.scene, reading, history, is_recorded)
         if not gpus:
-            problem = reading.gpu_problem
-            lines = wrapped(f"! {problem}", width, "warn") if problem else quiet("no GPU", width)
+            problem, none = reading.gpu_problem, "no GPU" if reading.time else "not known yet"
+            lines = wrapped(f"! {problem}", width, "warn") if problem else quiet(none, width)
             return Content(title("GPU"), lines)
-        if not self._full and (len(gpus) > 2 or 0 < height < _CARD_LINES * len(gpus)):
+        if not self._full and 0 < height < _CARD_LINES * len(gpus):
             # Those of the run come first, in case there is no room for all.
             ours = self.scene.status.snapshot.usage.gpus if self.scene.status else []
             shown = sorted(gpus, key=lambda gpu: len(gpus) > height and gpu.index not in ours)
@@ -38,7 +38,7 @@ class GpuPane(Sheet):
         across = max(1, min(width // _CARD_WIDTH, -(-len(gpus) // 2)))
         down = -(-len(gpus) // across)
         spaced = self._full and (not height or height >= down * (_CARD_LINES + 1) - 1)
-        tall = max(2, (height + spaced) // down - spaced - 2) if self._full else 2
+        tall = max(2, (height + spaced) // down - spaced - 2)
         card_width = (width - 3 * (across - 1)) // across
         cards = [_card(gpu, reading, history, card_width, tall) for gpu in gpus]
         lines = []

@@ -6,7 +6,7 @@ from itertools import islice
 
 from azsup.tui.cells import Line, folded, hint, plain, restyled, span
 from azsup.tui.colours import coloured
-from azsup.tui.panes.base import FAR, Content, Pane, quiet, title
+from azsup.tui.panes.base import FAR, Content, Pane, facts, quiet, title
 from azsup.tui.scene import Scene
 from azsup.tui.sources.output import Row, rows_after, rows_before
 
@@ -112,9 +112,8 @@ class LogPane(Pane):
             place = "" if self.scene.status.state.ended else "following"
         else:
             place = f"at {self._rows[-1].end / max(1, size) if self._rows else 0:.0%}"
-        said = [f'"{self.wanted}"' if self.wanted else "", self.verdict, place]
-        text = "  ".join(filter(None, said))
-        return [span(text, "warn" if self.verdict else "muted")] if text else []
+        said = [self.verdict, f'"{self.wanted}"' if self.wanted else "", place]
+        return restyled(facts(*said), "warn" if self.verdict else "")
 
     def _hints(self) -> list[Line]:
         if not self._full:

@@ -3,7 +3,7 @@
 import re
 
 from azsup.report.panels import Panel
-from azsup.tui.cells import Line, column_widths, span, table_row, width_of, wrapped
+from azsup.tui.cells import Line, column_widths, plain, span, table_row, width_of, wrapped
 from azsup.tui.colours import coloured
 from azsup.tui.panes.base import Content, Sheet, title
 from azsup.tui.scene import Scene
@@ -25,6 +25,10 @@ class PanelPane(Sheet):
     def wants_width(self) -> int:
         return max(map(width_of, self.sheet(10**4, 0).lines), default=0) + 4
 
+    def is_useful_in(self, width: int, height: int) -> bool:
+        """A table's first rows are worth showing; the top of a picture is not."""
+        return not self._panel.text or self.wants(width) <= height
+
     def sheet(self, width: int, height: int) -> Content:
         if width not in self._made:
             self._made[width] = _lines(self._panel, width)
@@ -32,18 +36,27 @@ class PanelPane(Sheet):
 
 
 def _lines(panel: Panel, width: int) -> list[Line]:
-    lines = [coloured(line) for line in panel.text.splitlines()]
+    lines: list[Line] = []
+    for text in panel.text.splitlines():
+        is_caption = 2 * sum(map(str.isalnum, text)) > len(text) > width and "  " not in text
+        lines += wrapped(text, width) if is_caption else [coloured(text)]
     rows = [(panel.columns, "muted")] if panel.columns else []
     rows += [(row, "") for row in panel.rows]
-    widths = column_widths([[[span(cell)] for cell in row] for row, _ in rows], width)
+    needs = [[[span(cell)] for cell in row] for row, _ in rows]
+    if panel.columns and sum(column_widths(needs, 10**6)) + 2 * (len(panel.columns) - 1) > width:
+        # Headings take two lines before any figure is cut.
+        needs[0] = [[span(max(name.split(" "), key=len))] for name in panel.columns]
+    widths = column_widths(needs, width)
     columns = zip(*panel.rows, strict=True)
     right = {at for at, cells in enumerate(columns) if all(map(_NUMERIC.fullmatch, cells))}
     for row, style in rows:
         # A sentence is wrapped in its column; a word or a figure is cut.
+        least = 2 if row is panel.columns else 12
         cells = [
-            wrapped(cell, room, style) if room >= 12 and len(cell) > room else [[span(cell, style)]]
+            wrapped(cell, room, style) if len(cell) > room >= least else [[span(cell, style)]]
             for cell, room in zip(row, widths, strict=True)
         ]
-        for at in range(max(map(len, cells), default=0)):
+        tall = max(map(len, cells), default=0)
+        for at in range(tall + (tall > 1 and row is not panel.columns)):
             lines.append(table_row([c[at] if at < len(c) else [] for c in cells], widths, right))
-    return lines
+    return lines[:-1] if lines and not plain(lines[-1]).strip() else lines

@@ -60,11 +60,12 @@ class PlotPane(Pane):
             ]
             for name, trace in zip(curves, traces, strict=True)
         ]
-        heading, rest = _legend(entries, width - 1)
-        if self._key != (key := (traces, look, width, height - len(rest))):
-            self._key, self._lines = key, draw_plot(traces, look, width, max(1, height - len(rest)))
+        heading, rest = _legend(entries, width)
         hints = [reading_note([detail.metrics]), *(plot_hints(scene) if self.has_hints else [])]
-        return Content(heading, [*rest, *self._lines], hints=hints)
+        inside = [rest] if width_of(rest) > width - 2 else []
+        if self._key != (key := (traces, look, width, rows := max(1, height - len(inside)))):
+            self._key, self._lines = key, draw_plot(traces, look, width, rows)
+        return Content(heading, [*inside, *self._lines], hints=hints if inside else [rest, *hints])
 
     def _nothing(self, width: int) -> list[Line]:
         status, detail = self.scene.status, self.scene.detail
@@ -77,8 +78,8 @@ class PlotPane(Pane):
         return quiet(said, width)
 
 
-def _legend(entries: list[Line], width: int) -> tuple[Line, list[Line]]:
-    """What fits in the border, and a line for the rest."""
+def _legend(entries: list[Line], width: int) -> tuple[Line, Line]:
+    """What fits in the top border, and the rest."""
     count = 1
     while count < len(entries) and width_of(joined(entries[: count + 1])) <= width:
         count += 1
@@ -88,4 +89,4 @@ def _legend(entries: list[Line], width: int) -> tuple[Line, list[Line]]:
             gap(1),
             entries[0][1],
         ]
-    return joined(entries[:count]), [joined(entries[count:])] if entries[count:] else []
+    return joined(entries[:count]), joined(entries[count:])

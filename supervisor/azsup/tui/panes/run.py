@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from dataclasses import replace
 
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
@@ -18,7 +19,7 @@ from azsup.tui.cells import (
     width_of,
     wrapped,
 )
-from azsup.tui.panes.base import Content, Pane, Sheet, title
+from azsup.tui.panes.base import Content, Pane, Sheet, facts, title
 from azsup.tui.panes.states import MARKS, number, pending, state_line
 from azsup.tui.panes.timeline import Strip, legend
 from azsup.tui.scene import Scene
@@ -32,9 +33,17 @@ class RunPane(Sheet):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
         self._strip = Strip(scene)
+        self._made: tuple[object, Content] | None = None
         self.roomy = True
 
     def sheet(self, width: int, height: int) -> Content:
+        """Made once a frame, though it is first measured and then drawn."""
+        key = (self.scene.now, self.scene.selected, width, self.roomy)
+        if self._made is None or self._made[0] != key:
+            self._made = key, self._make(width)
+        return replace(self._made[1])
+
+    def _make(self, width: int) -> Content:
         scene, status = self.scene, self.scene.status
         if status is None:
             return Content(title("Run"), [])
@@ -59,6 +68,7 @@ class RunPane(Sheet):
             add("cause", f"{cause.kind}: {cause.message}", "bad bold")
             add("to do", cause.fix or "Read the log (4), mend the fault, and resume (r)", "bold")
             evidence = [line for line in cause.evidence if cause.message not in line]
+            evidence = [line.strip() for line in evidence if line.strip(" ^~")]
             shown = [[span(line, "muted")] for line in evidence[-3 if self.roomy else -1 :]]
             lines += labelled(_label("shown by"), shown)
         elif (failure := snapshot.last_failure) and not status.state.ended:
@@ -76,9 +86,9 @@ class RunPane(Sheet):
                 day = "%a " if eta_s > 12 * 3600 else ""
                 end = time.strftime(f"{day}%H:%M", time.localtime(self.scene.now + eta_s))
                 figures[-1] += [span(f" at {end}", "muted")]
-        figures += [[span("ran ", "muted"), span(_duration(status.elapsed_s))]]
         if progress:
             figures += [_count(progress.done, progress.total, progress.unit)]
+        figures += [[span("ran ", "muted"), span(_duration(status.elapsed_s))]]
         return _gauge("progress", fraction, MARKS[status.state][1], figures, width)
 
     def _work(self, status: RunStatus, width: int) -> list[Line]:
@@ -96,8 +106,10 @@ class RunPane(Sheet):
             fraction = phase.done / phase.total if phase and phase.total else None
             lines += [_gauge("phase", fraction, "accent", figures, width)]
         if snapshot.result and (self.roomy or (status.state.ended and not snapshot.cause)):
-            result = snapshot.result[: 3 if status.state.ended and self.roomy else 1]
-            lines += labelled(_label("result"), [[span(line)] for line in result])
+            result = wrapped(snapshot.result[0], width - _LABEL)[:2]
+            more_room = status.state.ended and self.roomy and len(result) == 1
+            result += [[span(line)] for line in snapshot.result[1:2] if more_room]
+            lines += labelled(_label("result"), result)
         if detail and detail.explanation and detail.explanation.findings and self.roomy:
             verdict = [span(detail.explanation.summary, "warn")]
             more = [span("6 for why", "muted", ("view", "Timeline"))]
@@ -113,12 +125,12 @@ class RunLine(Pane):
         assert status
         heading, fraction = _heading(self.scene, status, width - 2), status.fraction
         cause, phase = status.snapshot.cause, status.snapshot.phase
-        facts = [[span(f"{cause.kind}: {cause.message}", "bad")]] if cause else []
-        facts += [[span(f"{int(fraction * 100)}%")]] if fraction is not None else []
+        said = [[span(f"{cause.kind}: {cause.message}", "bad")]] if cause else []
+        said += [[span(f"{int(fraction * 100)}%")]] if fraction is not None else []
         if status.eta_s is not None:
-            facts += [[span("ETA ", "muted"), span(_duration(status.eta_s))]]
-        facts += [[span(phase.name, "muted")]] if phase else []
-        return Content([], [[gap(2), *joined([heading, *facts])]])
+            said += [[span("ETA ", "muted"), span(_duration(status.eta_s))]]
+        said += [[span(phase.name, "muted")]] if phase else []
+        return Content([], [[gap(2), *joined([heading, *said])]])
 
 
 def _heading(scene: Scene, status: RunStatus, width: int) -> Line:
@@ -150,7 +162,7 @@ def _count(done: float, total: float, unit: str) -> Line:
 
 def _gauge(label: str, fraction: float | None, style: str, figures: list[Line], width: int) -> Line:
     """The bar has a fixed length, so that it does not jump as the figures beside it change."""
-    length = max(8, width - _LABEL - 60) if width >= 60 else 0
+    length = max(12, width - _LABEL - 62) if width >= 60 else 0
     text = joined(figures, within=width - _LABEL - length - 2)
     if not length:
         return _label(label) + text if width >= 40 else joined(figures, within=width)
@@ -159,10 +171,14 @@ def _gauge(label: str, fraction: float | None, style: str, figures: list[Line], 
 
 def _origin(status: RunStatus) -> Line:
     spec, attempt = status.spec, status.snapshot.attempt
-    program = shlex.join([spec.command[0].rpartition("/")[2], *spec.command[1:]])
-    facts = [f"attempt {attempt.number}"] if attempt and attempt.number > 1 else []
-    facts += [] if is_local(status) else [f"on {status.snapshot.host}"]
-    facts += [spec.trainer or program[:60]] + ([f"profile {spec.profile}"] if spec.profile else [])
-    if spec.display.cycle and (setting := status.settings.get(spec.display.cycle)):
-        facts += [f"{spec.display.cycle}={setting.value}"]
-    return [span(" · ".join(facts), "muted")]
+    program = shlex.join(
+        [word.rpartition("/")[2] or word for word in spec.command[:2]] + spec.command[2:]
+    )
+    cycled = status.settings.get(spec.display.cycle or "")
+    return facts(
+        f"attempt {attempt.number}" if attempt and attempt.number > 1 else "",
+        "" if is_local(status) else f"on {status.snapshot.host if attempt else 'Slurm'}",
+        f"{spec.display.cycle}={cycled.value}" if cycled else "",
+        f"profile {spec.profile}" if spec.profile else "",
+        "" if spec.trainer else program if len(program) <= 44 else f"{program[:43]}…",
+    )

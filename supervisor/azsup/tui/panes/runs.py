@@ -24,7 +24,7 @@ _WIDTHS = {
     "name": (8, 48),
     "trainer": (7, 11),
     "state": (11, 11),
-    "progress": (4, 25),
+    "progress": (4, 56),
     "time": (6, 6),
     "eta": (6, 6),
     "metric": (12, 26),
@@ -92,11 +92,13 @@ class RunsPane(Pane):
         on_gpu = any(run.snapshot.usage.gpus for run in runs)
         needs = [("name", min(name, 20)), ("trainer", trainer), ("metric", 18), ("progress", 11)]
         needs += [("gpu", 13 if on_gpu and width >= 100 else 4), ("name", name), ("metric", 26)]
-        for column, need in (*needs, ("progress", 25)):
+        for column, need in (*needs, ("progress", 56)):
             if column in widths:
                 spare = width - sum(widths.values()) - 2 * (len(widths) - 1)
                 widths[column] += max(0, min(spare, min(need, _WIDTHS[column][1]) - widths[column]))
-        widths["name"] += max(0, width - sum(widths.values()) - 2 * (len(widths) - 1))
+        widths["metric" if "metric" in widths else "name"] += max(
+            0, width - sum(widths.values()) - 2 * (len(widths) - 1)
+        )
         return widths
 
     def _headings(self, widths: dict[str, int]) -> Line:

@@ -14,21 +14,22 @@ class SettingsPane(Sheet):
         status = self.scene.status
         assert status
         rows = [*_settings(status), *_launch(status)]
-        margin = min(max(len(row[0]) for row in rows), width // 3) + 2
+        margin = min(max(len(row[0]) for row in rows), width * 2 // 5) + 2
         sourced = [len(value) for _, value, _, source in rows if source]
-        value_width = min(max(sourced, default=0), 14, width // 4)
+        value_width = min(max(sourced, default=0), max(7, width // 7))
         lines: list[Line] = []
         for key, value, style, source in rows:
             label = [*fit([span(key)], margin - 2), gap(2)]
-            if source and len(value) <= value_width:
-                label += [*fit([span(value, style)], value_width), gap(2)]
-                lines += labelled(label, wrapped(source, width - margin - value_width - 2, "muted"))
+            beside = value.ljust(value_width) + "  "
+            if source and margin + len(beside) + len(source) <= width:
+                lines.append([*label, span(beside, style), span(source, "muted")])
             else:
-                parts = wrapped(value, width - margin, style)
-                parts += wrapped(source, width - margin, "muted") if source else []
-                lines += labelled(label, parts)
-        live = [hint("e", "edit the live ones, marked *", ("edit", None))]
-        return Content(title("Settings"), lines, hints=live if status.spec.display.live else [])
+                lines += labelled(label, wrapped(value, width - margin, style))
+                below = wrapped(source, width - 4, "muted") if source else []
+                lines += labelled([span("  └ ", "off")], below)
+        editable = status.spec.display.live and not status.state.ended
+        hints = [hint("e", "edit the live ones, marked *", ("edit", None))] if editable else []
+        return Content(title("Settings"), lines, hints=hints)
 
 
 Row = tuple[str, str, str, str]  # Key, value, its style, and source.

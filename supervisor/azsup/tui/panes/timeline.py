@@ -40,13 +40,18 @@ class Strip:
     def line(self, width: int) -> Line:
         looks = phase_looks(self._scene)
         cells, attempt = [], None
+        # Phases that take turns faster than a cell is wide get cells in their shares.
+        owed: dict[str, float] = {}
         for slot in self.slots(width)[0]:
             if slot.attempt is None:
                 cells.append(_BETWEEN)
             elif attempt not in (None, slot.attempt):
                 cells.append(("↻", "warn bold"))
             elif slot.phases:
-                cells.append(looks.get(max(slot.phases, key=slot.phases.__getitem__), _NO_PHASE))
+                owed = {name: owed.get(name, 0.0) + share for name, share in slot.phases.items()}
+                name = max(owed, key=owed.__getitem__)
+                owed[name] -= 1
+                cells.append(looks.get(name, _NO_PHASE))
             else:
                 cells.append(_PAUSED if slot.paused else _NO_PHASE)
             attempt = slot.attempt or attempt

@@ -16,7 +16,7 @@ from azsup.tui.sources.machine import Reading, recorded
 if TYPE_CHECKING:
     from azsup.insight.why import Explanation
 
-_FASTEST_EXPLAINING_S, _SLOWEST_EXPLAINING_S = 8.0, 60.0
+_EXPLAINING_S, _WATCHED_EXPLAINING_S = 30.0, 6.0
 _USAGE_TAIL_BYTES = 1 << 16
 _HISTORY_INTERVAL_S = 1.5  # So every other look: a plot gains less than a dot in that time.
 
@@ -61,10 +61,10 @@ class Detail:
         self.is_read, self.read_until = not any(waiting), time.time()
         return any(waiting)
 
-    def explain(self, status: RunStatus) -> None:
-        """Seldom, as it costs as much as many frames, and less often as the run grows old."""
+    def explain(self, status: RunStatus, is_watched: bool) -> None:
+        """Seldom, as it costs as much as several frames."""
         (at, was_ended), now, ended = self._explained, time.monotonic(), status.state.ended
-        interval_s = min(_SLOWEST_EXPLAINING_S, max(_FASTEST_EXPLAINING_S, status.elapsed_s / 8))
+        interval_s = _WATCHED_EXPLAINING_S if is_watched else _EXPLAINING_S
         if ended != was_ended or (not ended and now - at >= interval_s):
             from azsup.insight.why import explain
 

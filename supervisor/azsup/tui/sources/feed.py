@@ -85,7 +85,7 @@ class Feed:
                 self._changed()
                 show_at = time.monotonic() + _LOADING_INTERVAL_S
         if status and detail and self._has_shown:
-            detail.explain(status)
+            detail.explain(status, is_watched=scene.view == "Timeline")
         self._has_shown = detail is not None
 
     def _guarded(self, what: str, read: Callable[[], None]) -> None:

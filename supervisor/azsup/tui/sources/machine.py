@@ -76,6 +76,8 @@ def _recorded_gpu(facts: dict[str, Any]) -> Gpu:
 
 def is_local(status: RunStatus) -> bool:
     snapshot = status.snapshot
+    if status.spec.placement.slurm is not None and snapshot.attempt is None:
+        return False  # It has no node yet.
     return snapshot.host in ("", os.uname().nodename) or snapshot.boot == processes.boot_id()
 
 

@@ -12,9 +12,9 @@ from azsup.runs.home import runs_dir
 from azsup.runs.status import RunStatus
 
 _MOST_READS = 6  # Of live runs that are not in focus, in one look.
-_MOST_ENDED_CHECKS = 64
+_MOST_ENDED_CHECKS = 40
 _UNCHANGED_PATIENCE_S = 3.0  # A dead keeper changes no file, so it has to be asked after.
-_RELIST_S = 30.0  # In case a coarse clock hid a change of the folder.
+_RELIST_S = 60.0  # In case a coarse clock hid a change of the folder.
 
 Stamp = tuple[int, int] | None
 
@@ -44,6 +44,8 @@ class RunsWatcher:
             entry.stamp, entry.read_at = _stamp(entry.folder.state_file), now
             try:
                 statuses, problems = current_statuses([entry.folder])
+                for status in statuses:
+                    _try_out(status)
             except Exception as error:  # One run's damaged files must not hide the others.
                 statuses, problems = [], [f'run "{entry.folder.name}" cannot be read: {error!r}']
             entry.status, entry.problem = next(iter(statuses), None), next(iter(problems), None)
@@ -77,6 +79,14 @@ class RunsWatcher:
         ]
         waits.sort(key=lambda pair: -pair[0])
         return due + [entry for wait_s, entry in waits[:_MOST_READS] if wait_s >= 0]
+
+
+def _try_out(status: RunStatus) -> None:
+    """Raises here, not where the list is sorted, if a file holds values of the wrong kind."""
+    metric = status.main_metric
+    figures = (status.spec.created, status.fraction, status.eta_s, metric and metric[1])
+    if not all(isinstance(each, int | float | None) for each in figures):
+        raise TypeError("a figure is no number")
 
 
 def _changed(entry: _Entry) -> bool:

@@ -1,0 +1,59 @@
+"""The dashboard under Textual's pilot."""
+
+import asyncio
+import contextlib
+import time
+
+from azsup.tui.app import Dashboard
+
+
+class Watcher:
+    def __init__(self, app, pilot):
+        self.app, self.pilot = app, pilot
+
+    @property
+    def text(self):
+        text = self.app.main.board.text
+        assert "cannot be drawn" not in text and not self.app.main.scene.faults, text
+        return text
+
+    @property
+    def dialog(self):
+        """The whole screen, with whatever is on top of the dashboard."""
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    @property
+    def notices(self):
+        return " ".join(notice.message for notice in self.app._notifications)
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def until(self, condition, patience_s=90):
+        """Waits for a text on the dashboard, or for a function to be true."""
+        holds = (lambda: condition in self.text) if isinstance(condition, str) else condition
+        give_up_at = time.monotonic() + patience_s
+        while not holds():
+            assert time.monotonic() < give_up_at, f"no {condition!r} in:\n{self.dialog}"
+            await asyncio.sleep(0.05)
+
+    async def until_gone(self, text):
+        await self.until(lambda: text not in self.text)
+
+    async def until_dialog(self, text):
+        await self.until(lambda: text in self.dialog)
+
+    def find(self, text):
+        y, line = next((y, line) for y, line in enumerate(self.text.split("\n")) if text in line)
+        return line.index(text), y
+
+    async def click(self, text):
+        await self.pilot.click(offset=self.find(text))
+        await self.pilot.pause()
+
+
+@contextlib.asynccontextmanager
+async def watching(*runs, size=(120, 40)):
+    app = Dashboard(runs)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        yield Watcher(app, pilot)
