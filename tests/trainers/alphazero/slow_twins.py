@@ -18,8 +18,8 @@ CPU = Compute(torch.device("cpu"), "fp32")
 TINY = {
     "rows": 2,
     "cols": 3,
-    "network": "mlp",
-    "filters": 16,
+    "network": "graph",
+    "filters": 8,
     "blocks": 1,
     "games": 16,
     "simulations": 4,

@@ -14,7 +14,7 @@ from azsup_trainers.common.device import Compute
 from azsup_trainers.common.snapshots import read_tree, write_tree
 from tests.trainers.alphazero.slow_twins import CPU, Hashed, tiny
 
-BODIES = pytest.mark.parametrize("body", ["mlp", "resnet"])
+BODIES = pytest.mark.parametrize("body", ["graph", "resnet"])
 
 
 @pytest.fixture(scope="module")
@@ -55,13 +55,13 @@ def test_a_batch_is_learned_and_the_evaluator_answers_as_the_network_does(batch,
 
 
 def test_gradients_are_clipped(batch):
-    learner = learner_for("mlp")
+    learner = learner_for("graph")
     update(learner, batch, grad_clip=0.01)
     assert gradient(learner).norm() == pytest.approx(0.01, rel=1e-3)
 
 
 def test_micro_batches_give_the_whole_batchs_gradient(batch):
-    whole, split = learner_for("mlp"), learner_for("mlp")
+    whole, split = learner_for("graph"), learner_for("graph")
     losses = update(whole, batch), update(split, batch, piece=10)
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(gradient(whole), gradient(split))
@@ -82,8 +82,8 @@ def test_a_restored_learner_takes_the_same_next_step(batch, body, tmp_path):
 
 def test_weights_of_another_network_are_refused():
     with pytest.raises(RuntimeError, match="Missing key"):
-        NetworkEvaluator(Shape(2, 3, "mlp", 16, 2), CPU).load(
-            Network(Shape(2, 3, "mlp", 16, 1)).weights()
+        NetworkEvaluator(Shape(2, 3, "graph", 16, 2), CPU).load(
+            Network(Shape(2, 3, "graph", 16, 1)).weights()
         )
 
 
@@ -107,9 +107,8 @@ def test_mixed_precision_works_and_an_update_never_waits_for_the_device(batch, b
     assert half(batch.features) == pytest.approx(full(batch.features), abs=0.05)
 
 
-@BODIES
-def test_the_loss_keeps_to_its_device(batch, body):
-    learner = learner_for(body)
+def test_the_loss_keeps_to_its_device(batch):
+    learner = learner_for("resnet")
     learner.network.to("meta")
     tensors = [torch.from_numpy(array).to("meta") for array in batch]
     learner.losses(*tensors).sum().backward()

@@ -140,7 +140,7 @@ def test_workers_is_a_ceiling_and_a_gpu_gets_one_at_most(device, gpus, workers, 
 
 
 def test_batches_show_a_position_under_every_symmetry_with_its_policy():
-    board = Shape(3, 3, "mlp", 1, 1).board()
+    board = Shape(3, 3, "graph", 1, 1).board()
     drawn, policy = np.zeros((1, board.edges), np.uint8), np.zeros((1, board.edges), np.uint16)
     drawn[0, 0], policy[0, 1] = 1, POLICY_ONE
     replay = Replay(board)
@@ -151,7 +151,7 @@ def test_batches_show_a_position_under_every_symmetry_with_its_policy():
 
 
 def test_the_replay_grows_to_its_size_and_keeps_the_newest():
-    board, sizes = Shape(1, 1, "mlp", 1, 1).board(), []
+    board, sizes = Shape(1, 1, "graph", 1, 1).board(), []
     replay = Replay(board)
     for iteration in range(30):
         table = np.zeros((10, 4), np.uint8)

@@ -43,7 +43,7 @@ def test_ratings_follow_elo_and_stay_finite():
 
 
 def test_the_yardsticks_tell_a_perfect_network_from_an_ignorant_one():
-    shape = Shape(2, 3, "mlp", 1, 1)
+    shape = Shape(2, 3, "graph", 1, 1)
     board = shape.board()
     yardsticks = Yardsticks(board, lambda done: None)
     perfect, ignorant = (

@@ -49,5 +49,5 @@ def test_a_run_is_steered_through_its_whole_life(azsup):
 
     azsup("run", "--name", "branch", "--from", "r", *options(**TINY, iterations=1))
     assert azsup.status("branch")["step"] == 1
-    refusal = azsup("run", "--from", "r", *options(**TINY | {"filters": 8}), expect=2).stderr
+    refusal = azsup("run", "--from", "r", *options(**TINY | {"filters": 9}), expect=2).stderr
     assert "filters" in refusal

@@ -149,3 +149,13 @@ def test_running_out_of_memory_splits_the_batch_and_learns_the_same(tmp_path, mo
     assert "micro_batch=8 (out of memory" in capsys.readouterr().out
     expected, got = (newest(each).state()["learner"]["network"] for each in (roomy, cramped))
     torch.testing.assert_close(got, expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("graphs", [False, True])
+def test_a_run_on_a_real_gpu_learns_and_resumes(tmp_path, logged, graphs):
+    on_gpu = {"device": "cuda", "precision": "auto", "network": "resnet", "cuda_graphs": graphs}
+    for iterations in (2, 4):
+        train(Job(tiny(**on_gpu, iterations=iterations, games=300, filters=32), tmp_path))
+    assert [row["step"] for row in logged] == [1, 2, 3, 4]
+    assert logged[-1]["vs_random"] == 1

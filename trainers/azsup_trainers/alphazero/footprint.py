@@ -20,18 +20,23 @@ def _edges(settings: "AlphaZeroSettings") -> int:
 
 
 def _cells(settings: "AlphaZeroSettings") -> int:
-    return (settings.rows + 1) * (settings.cols + 1) if settings.network == "resnet" else 1
+    """The places that have `filters` numbers each: dots, or a typical position's strands."""
+    if settings.network == "resnet":
+        return (settings.rows + 1) * (settings.cols + 1)
+    return _edges(settings) // 2
 
 
 def weight_count(settings: "AlphaZeroSettings") -> int:
     width = settings.filters
     if settings.network == "resnet":
         return (18 * settings.blocks + 4) * width**2 + 400 * width
-    return 2 * settings.blocks * width**2 + (6 * _edges(settings) + 220) * width
+    return (28 * settings.blocks + 12) * width**2 + 800 * width
 
 
 def forward_flops(settings: "AlphaZeroSettings") -> int:
-    return 2 * weight_count(settings) * _cells(settings)
+    if settings.network == "resnet":
+        return 2 * weight_count(settings) * _cells(settings)
+    return 2 * weight_count(settings) + 6 * settings.blocks * settings.filters**2 * _cells(settings)
 
 
 def estimate_memory(settings: "AlphaZeroSettings") -> Memory:

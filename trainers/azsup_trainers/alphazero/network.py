@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from azsup_trainers.alphazero.graph_body import GraphBody
 from azsup_trainers.alphazero.kernels import features
 from azsup_trainers.alphazero.kernels.rules import Board, make_board
 from azsup_trainers.alphazero.settings import Body
@@ -31,31 +32,6 @@ class Shape:
 
     def board(self) -> Board:
         return make_board(self.rows, self.cols)
-
-
-class _Dense(nn.Module):
-    """Several times cheaper than convolutions, which on a CPU is worth more than they are."""
-
-    def __init__(self, board: Board, width: int, blocks: int) -> None:
-        super().__init__()
-        self.stem = nn.Linear(features.plane_width(board) + features.SUMMARY, width)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(
-                nn.LayerNorm(width),
-                nn.Linear(width, width),
-                nn.ReLU(inplace=True),
-                nn.Linear(width, width),
-            )
-            for _ in range(blocks)
-        )
-        self.head = nn.Sequential(nn.LayerNorm(width), _quiet(width, board.edges + _OVERALL))
-
-    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        x = self.stem(inputs).relu_()
-        for block in self.blocks:
-            x = x + block(x)
-        x = self.head(x)
-        return x[:, :-_OVERALL], x[:, -_OVERALL:]
 
 
 class _Convolution(nn.Sequential):
@@ -90,20 +66,19 @@ class _Convolutional(nn.Module):
             )
             for _ in range(blocks)
         )
-        self.edge_head = _quiet(width, 2)
-        self.head = nn.Sequential(
-            nn.Linear(2 * width, 2 * width), nn.ReLU(inplace=True), _quiet(2 * width, _OVERALL)
-        )
+        self.edge_head = nn.Linear(width, 2)
+        self.neck, self.head = nn.Linear(2 * width, 2 * width), nn.Linear(2 * width, _OVERALL)
 
-    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        overview = self.overview(inputs[:, -features.SUMMARY :])
-        planes = inputs.index_select(1, self.places).view(-1, *self.grid).permute(0, 3, 1, 2)
+    def forward(self, rows: Tensor, summary: Tensor) -> tuple[Tensor, Tensor]:
+        overview = self.overview(summary)
+        planes = rows.index_select(1, self.places).to(summary.dtype)
+        planes = planes.view(-1, *self.grid).permute(0, 3, 1, 2)
         x = (self.stem(planes) + overview[:, :, None, None]).relu_()
         for block in self.blocks:
             x = (x + block(x)).relu_()
         x = x.permute(0, 2, 3, 1).flatten(1, 2)  # [batch, cell, width]
         logits = self.edge_head(x).flatten(1).index_select(1, self.cells)
-        return logits, self.head(torch.cat([x.mean(1), overview.relu()], 1))
+        return logits, self.head(self.neck(torch.cat([x.mean(1), overview.relu()], 1)).relu_())
 
 
 def _grid(board: Board) -> tuple[Tensor, Tensor]:
@@ -122,15 +97,6 @@ def _grid(board: Board) -> tuple[Tensor, Tensor]:
     return places, torch.cat([cells[:, :-1].flatten(), cells[:-1].flatten() + 1])
 
 
-def _quiet(inputs: int, outputs: int) -> nn.Linear:
-    """An output layer that starts with next to no opinion."""
-    layer = nn.Linear(inputs, outputs)
-    with torch.no_grad():
-        layer.weight *= 0.1
-        layer.bias.zero_()
-    return layer
-
-
 class Network(nn.Module):
     scales: Tensor
 
@@ -138,18 +104,22 @@ class Network(nn.Module):
         super().__init__()
         board = shape.board()
         self.planes = features.plane_width(board)
-        body = _Dense if shape.network == "mlp" else _Convolutional
-        self.body = body(board, shape.filters, shape.blocks)
-        scales = [torch.ones(self.planes), torch.from_numpy(features.summary_scales(board))]
-        self.register_buffer("scales", torch.cat(scales), persistent=False)
+        body = GraphBody if shape.network == "graph" else _Convolutional
+        self.body: GraphBody | _Convolutional = body(board, shape.filters, shape.blocks)
+        self.register_buffer(
+            "scales", torch.from_numpy(features.summary_scales(board)), persistent=False
+        )
+        with torch.no_grad():  # It starts with next to no opinion.
+            for parameter in (*self.body.edge_head.parameters(), *self.body.head.parameters()):
+                parameter.mul_(0.1)
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """From rows of `features`: [batch, edge] logits, legal or not, and [batch] net boxes."""
-        inputs, kinds = rows[:, : len(self.scales)], rows[:, len(self.scales) :]
-        logits, overall = self.body(inputs.to(self.scales.dtype).mul_(self.scales))
+        summary, kinds = rows[:, self.planes :].tensor_split([features.SUMMARY], 1)
+        logits, overall = self.body(rows, summary * self.scales)
         by_kind = overall.gather(1, kinds.long()).unflatten(1, (features.KINDS_PER_EDGE, -1))
         share = overall[:, -1].float()
-        return (logits + by_kind.sum(1)).float(), share * rows[:, self.planes + features.BOXES_LEFT]
+        return (logits + by_kind.sum(1)).float(), share * summary[:, features.BOXES_LEFT]
 
     def weights(self) -> Weights:
         """A copy on the CPU."""

@@ -22,6 +22,8 @@ TRAINER = Trainer(
         ("workers", "workers"),
         ("threads", "threads"),
         ("batch", "games"),
+        ("data_work", "simulations"),
+        ("network", "filters"),
         ("memory", "replay_size"),
     ),
     cycle="arena_mode",

@@ -9,7 +9,7 @@ from azsup.trainer import Adjustment, Hardware, Memory, Settings, setting
 from azsup_trainers.alphazero import footprint
 
 ArenaMode = Literal["batch", "cpu", "gpu"]
-Body = Literal["resnet", "mlp"]
+Body = Literal["resnet", "graph"]
 LARGEST_SIDE = 10
 MOST_SIMULATIONS = 100_000
 ITERATIONS_WITHOUT_A_BUDGET = 40
@@ -19,7 +19,9 @@ _FLOPS_A_PIECE = 10**10  # Forward; with the backward pass, about half a second 
 class AlphaZeroSettings(Settings):
     rows: int = setting(5, "Rows of boxes", "shape", ge=1, le=LARGEST_SIDE)
     cols: int = setting(5, "Columns of boxes", "shape", ge=1, le=LARGEST_SIDE)
-    network: Body = setting("resnet", "Residual convolutions, or residual dense layers", "shape")
+    network: Body = setting(
+        "resnet", "resnet is convolutions, for a GPU; graph works on chains, for a CPU", "shape"
+    )
     filters: int = setting(64, "The network's width", "shape", ge=1, le=4096)
     blocks: int = setting(5, "Residual blocks", "shape", ge=1, le=100)
 
@@ -35,7 +37,7 @@ class AlphaZeroSettings(Settings):
         256, "Most games that one process searches at once", "live", "lowerable", ge=1, le=65_536
     )
     random_openings: float = setting(
-        0.9, "Share of self-play games that start from a random position", "live", ge=0, le=1
+        0.95, "Share of self-play games that start from a random position", "live", ge=0, le=1
     )
     solver_edges: int = setting(
         12, "Self-play solves positions with this many undrawn edges; 0 is off", "live", ge=0, le=24
@@ -80,14 +82,20 @@ class AlphaZeroSettings(Settings):
         return self.simulations if self.arena_simulations is None else self.arena_simulations
 
     @model_validator(mode="after")
-    def _fits_in_memory(self) -> Self:
+    def _can_be_built(self) -> Self:
         if footprint.weight_count(self) > 10**9:
             raise ValueError("the network would have over a billion weights. Lower filters")
+        if self.cuda_graphs and self.network == "graph":
+            raise ValueError("cuda_graphs needs fixed shapes. Turn it off, or set network=resnet")
         return self
 
     def fit(self, hardware: Hardware) -> Iterator[Adjustment]:
         if self.iterations is None and self.time_budget is None:
             yield Adjustment("iterations", ITERATIONS_WITHOUT_A_BUDGET, "there is no time_budget")
+        if self.precision == "auto" and self.network == "graph":
+            yield Adjustment(
+                "precision", "fp32", "a graph network's products are too small to gain"
+            )
         if self.micro_batch:
             return
         quick = max(16, _FLOPS_A_PIECE // footprint.forward_flops(self))
@@ -106,7 +114,7 @@ class AlphaZeroSettings(Settings):
             workers = sorted({1, max(1, hardware.cpus // 2), hardware.cpus})
             return {"workers": workers, "parallel_games": at_once}
         return {
-            "cuda_graphs": [False, True],
+            "cuda_graphs": [False, True] if self.network == "resnet" else [False],
             "parallel_games": at_once,
             "precision": ["auto", "fp16"],
         }

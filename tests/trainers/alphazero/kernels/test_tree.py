@@ -9,7 +9,7 @@ from azsup_trainers.alphazero.players import NetworkPlayer, exact_values
 from azsup_trainers.alphazero.strength import late_positions
 from tests.trainers.alphazero.slow_twins import Hashed, Oracle, solved_positions
 
-SHAPE = Shape(3, 3, "mlp", 8, 1)
+SHAPE = Shape(3, 3, "graph", 8, 1)
 
 
 def test_with_exact_values_the_search_wins_every_solved_position(shared_data):
@@ -42,7 +42,7 @@ def test_a_value_changes_sign_only_with_the_mover(make, simulations, solver_edge
 
 
 def test_every_simulation_evaluates_a_new_leaf_and_batches_span_the_trees():
-    board, evaluator = make_board(5, 5), Hashed(Shape(5, 5, "mlp", 8, 1))
+    board, evaluator = make_board(5, 5), Hashed(Shape(5, 5, "graph", 8, 1))
     positions = np.stack([Game(board, [edge]).position for edge in range(3)])
     NetworkPlayer(board, evaluator, 200).judge(positions)
     assert [len(batch) for batch in evaluator.batches] == [3] * 201

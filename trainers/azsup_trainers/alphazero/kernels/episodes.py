@@ -14,9 +14,11 @@ from azsup_trainers.alphazero.kernels.solver import Solver
 from azsup_trainers.alphazero.kernels.tree import Forest, absorb, chosen_edge, grow, plant
 
 POLICY_ONE = 65535  # Policies are stored in 16 bits.
-_LONGEST_OPENING = 0.6  # As a share of the edges.
-_WILDEST_OPENING = 0.3  # The share of its moves that are not even greedy.
-_FREE_CAPTURES_KEPT = 0.2  # They are a quarter of all moves, and learned at once.
+_LONGEST_OPENING = 0.7  # As a share of the edges.
+_WILDEST_OPENING = 0.4  # The share of its moves that are not even greedy.
+# Most moves come after the last safe one, and those are learned first. So only some are kept.
+_FREE_CAPTURES_KEPT = 0.1
+_ENDGAMES_KEPT = 0.3
 _SEARCH_WEIGHT = 0.4  # In a value target, against the target of the position that followed.
 _IDLE = -1
 
@@ -96,7 +98,16 @@ def _reach_decision(board: Board, episodes: Episodes, game: int, position: Array
             return True
         place = _play(board, episodes, game, position, take)
         episodes.policies[place, take] = POLICY_ONE
-        episodes.moves[place].kept = uniform(episodes.seeds[game], left) < _FREE_CAPTURES_KEPT
+        episodes.moves[place].kept = uniform(episodes.seeds[game], -left) < _FREE_CAPTURES_KEPT
+    return False
+
+
+@kernel_part
+def _has_safe_move(board: Board, position: Array) -> bool:
+    for edge in range(board.edges):
+        fewest = min(position[board.ends[edge, 0]], position[board.ends[edge, 1]])
+        if fewest > 2 and not position[edge]:
+            return True
     return False
 
 
@@ -104,10 +115,12 @@ def _reach_decision(board: Board, episodes: Episodes, game: int, position: Array
 def _play_searched_move(board: Board, forest: Forest, episodes: Episodes, tree: int) -> None:
     position = forest.positions[tree, 0]
     exact = edges_left(board, position) <= forest.solver_edges
+    luck = uniform(episodes.seeds[episodes.playing[tree]], -edges_left(board, position))
+    kept = luck < _ENDGAMES_KEPT or _has_safe_move(board, position)
     _write_policy(board, forest, tree, episodes.policies[episodes.tally[0].moves])
     place = _play(board, episodes, episodes.playing[tree], position, chosen_edge(forest, tree))
     move = episodes.moves[place]
-    move.kept, move.value = True, forest.nodes[tree, 0].value
+    move.kept, move.value = kept, forest.nodes[tree, 0].value
     move.weight = 1.0 if exact else _SEARCH_WEIGHT
 
 

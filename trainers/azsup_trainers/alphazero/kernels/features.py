@@ -54,6 +54,12 @@ def summary_scales(board: Board) -> Array:
 
 
 @kernel_part
+def strand_kind(kind: int) -> int:
+    """From the kind of a strand's `opening` edge, whichever edge of an open strand that is."""
+    return kind - (kind - _OPEN) % 2 if _OPEN <= kind < _CHAIN else kind
+
+
+@kernel_part
 def _effect(board: Board, position: Array, strand: int, end: int) -> tuple[int, int]:
     """What becomes of a strand's end once the strand is gone, and the safe moves that costs."""
     if position[end] != 3:

@@ -55,7 +55,7 @@ def make_forest(
         simulations,
         solver_edges,
         float(noise),
-        2.0,
+        3.0,
         np.zeros(trees, _TREE),
         np.zeros((trees, nodes), _NODE),
         np.zeros((trees, nodes, board.edges), _ARM),

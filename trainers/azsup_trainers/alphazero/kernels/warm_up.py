@@ -9,6 +9,7 @@ import numpy as np
 
 from azsup_trainers.alphazero.kernels import chains, episodes, features, rules, scripted, tree
 from azsup_trainers.alphazero.kernels.solver import make_solver, solve
+from azsup_trainers.alphazero.kernels.wiring import wire
 from azsup_trainers.common.workers import Beat, WorkerPool
 
 _PATIENCE_S = 600.0
@@ -30,6 +31,7 @@ def load_kernels(tick: Callable[[float], None] = lambda done: None) -> None:
         partial(chains.take_free_boxes, board, position),
         partial(solve, board, solver, position),
         partial(features.describe_each, board, none, position, rows),
+        partial(wire, board, rows),
         partial(scripted.scripted_moves, board, 0, none, numbers, position, numbers),
         partial(tree.search_step, board, solver, forest, numbers, answers, rows),
         partial(episodes.self_play_step, board, solver, forest, games, numbers, answers, rows),
