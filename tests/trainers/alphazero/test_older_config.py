@@ -9,7 +9,7 @@ from azsup.settings.layers import profile_layers, resolve, user_layers
 from azsup_trainers.alphazero.registration import TRAINER
 
 FILES = {
-    "config.yaml": "seed: 1""
+    "config.yaml": """
 defaults:
   - _self_
   - game: dots_and_boxes
