@@ -59,6 +59,7 @@ for epoch in range(1000 if forever else 0):
                 time.sleep(0.05)
 """
 # Each key, and a text that is on the screen only once it has been answered.
+EARLY_KEYS = [("3", "Metrics"), ("4", "search"), ("1", "GPU ─")]  # While files are being read.
 KEYS = [
     ("3", "Metrics"),
     ("l", "l log"),
@@ -132,10 +133,10 @@ def steady(terminals, seconds, stir):
     ]
 
 
-def key_times_ms(terminal):
+def key_times_ms(terminal, keys, apart_s):
     times = []
-    for key, answer in KEYS:
-        terminal.watch(0.5)
+    for key, answer in keys:
+        terminal.watch(apart_s)
         terminal.text()
         pressed_at = time.monotonic()
         terminal.press(key)
@@ -176,13 +177,14 @@ def compare(options, stir):
     screen_s, plot_s = map(statistics.median, zip(*starts, strict=True))
     with Terminal([*AZSUP, "tui"]) as ours:
         until_bytes(ours, BRAILLE.search)
+        early = key_times_ms(ours, EARLY_KEYS, 0.1)
         exact_s = ours.until(lambda text: "reading" not in text.lower()) - ours.started_at
         with Terminal([sys.executable, "-m", "nvitop", "--monitor"]) as peer:
             peer_s = until_bytes(peer, lambda got: b"Processes" in got)
             steady([ours, peer], 4, stir)
             costs = steady([ours, peer], options.seconds, stir)
             peer_mb = peak_mb(peer)
-        keys = key_times_ms(ours)
+        keys = key_times_ms(ours, KEYS, 0.5)
         rows = [
             ("CPU, % of a core", costs[0][0], costs[1][0], 2),
             ("written, kB/s", costs[0][1], costs[1][1], 5),
@@ -192,12 +194,13 @@ def compare(options, stir):
             ("every point read, s", exact_s, None, None),
             ("key, median ms", statistics.median(ms for ms, _ in keys), None, 100),
             (f"key, slowest ms ({max(keys)[1]!r})", max(keys)[0], None, 100),
+            ("key, slowest at the start, ms", max(early)[0], None, 100),
         ]
-    print(f"  {'':28}{'azsup':>8}{'nvitop':>8}{'ratio':>7}{'target':>8}")
+    print(f"  {'':30}{'azsup':>8}{'nvitop':>8}{'ratio':>7}{'target':>8}")
     for what, value, peers, target in rows:
         beside = f"{peers:8.2f}{value / peers:7.1f}" if peers else " " * 15
         verdict = f"{target:8}  {'met' if value < target else 'MISSED'}" if target else ""
-        print(f"  {what:28}{value:8.2f}{beside}{verdict}", flush=True)
+        print(f"  {what:30}{value:8.2f}{beside}{verdict}", flush=True)
 
 
 def main():

@@ -1,7 +1,6 @@
 """The one widget: it holds the drawn panes, and repaints only the cells that differ."""
 
 import functools
-import re
 from collections.abc import Iterator
 
 from rich.cells import cell_len
@@ -12,12 +11,11 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from azsup.tui.cells import Click, Line, plain, wrapped
+from azsup.tui.cells import NOT_ONE_CELL, Click, Line, plain, width_of, wrapped
 from azsup.tui.palette import Palette
 from azsup.tui.panes.base import Pane, filled
 from azsup.tui.views import Placed
 
-_NOT_ONE_CELL = re.compile("[^ -~°·×–…‖←-↻─-◐✓✗\u2800-\u28ff]")
 _WHEEL_LINES = 3
 _NEAR_CELLS = 12  # Rewriting this many costs less than a jump and a new style.
 
@@ -137,12 +135,12 @@ def _differences(before: Line, after: Line) -> Iterator[tuple[int, int]]:
     same = 0
     while same < min(len(before), len(after)) and before[same] == after[same]:
         same += 1
-    x = cell_len(plain(after[:same]))
+    x = width_of(after[:same])
     before, after = before[same:], after[same:]
     while before and after and before[-1] == after[-1]:
         del before[-1], after[-1]
     old, new = plain(before), plain(after)
-    if _NOT_ONE_CELL.search(old + new):
+    if NOT_ONE_CELL.search(old + new):
         yield x, x + max(cell_len(old), cell_len(new))
         return
     start = end = None

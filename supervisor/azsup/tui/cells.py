@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+import re
 from collections.abc import Container, Iterable, Sequence
 
 from rich.cells import cell_len, chop_cells, set_cell_size
@@ -13,9 +14,11 @@ Click = tuple[str, object]  # An action of the dashboard, and its argument or No
 Span = tuple[str, str, Click | None]  # Text; roles from the palette; what a click on it does.
 Line = list[Span]
 
+# Anything but the glyphs that the panes draw with, each of which is known to be one cell wide.
+NOT_ONE_CELL = re.compile("[^ -~°·×–…‖←-↻─-◐✓✗\u2800-\u28ff]")
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 # These two run in C, which matters: most of a frame is spent measuring text.
-_width = functools.lru_cache(maxsize=1024)(cell_len)
+text_width = functools.lru_cache(maxsize=1024)(cell_len)
 _text = operator.itemgetter(0)
 
 
@@ -28,7 +31,7 @@ def gap(width: int) -> Span:
 
 
 def width_of(line: Line) -> int:
-    return sum(map(_width, map(_text, line)))
+    return sum(map(text_width, map(_text, line)))
 
 
 def plain(line: Line) -> str:
@@ -41,7 +44,7 @@ def cut(line: Line, width: int) -> Line:
         return line
     kept: Line = []
     for text, style, click in line if width > 0 else ():
-        if (size := _width(text)) >= width:
+        if (size := text_width(text)) >= width:
             return [*kept, (set_cell_size(text, width - 1) + "…", style, click)]
         kept.append((text, style, click))
         width -= size
@@ -85,11 +88,11 @@ def wrapped(text: str, width: int, style: str = "") -> list[Line]:
     for paragraph in text.split("\n"):
         row = None
         for word in inert(paragraph).split(" "):
-            if row is not None and _width(row) + 1 + _width(word) <= width:
+            if row is not None and text_width(row) + 1 + text_width(word) <= width:
                 row += f" {word}"
                 continue
             rows += [row] if row else []
-            *full, row = chop_cells(word, width) if _width(word) > width else [word]
+            *full, row = chop_cells(word, width) if text_width(word) > width else [word]
             rows += full
         rows.append(row or "")
     return [[span(row, style)] for row in rows]
@@ -106,14 +109,14 @@ def folded(line: Line, width: int) -> list[Line]:
     rows: list[Line] = [[]]
     width = room = max(2, width)
     for text, style, click in line:
-        while _width(text) > room:
+        while text_width(text) > room:
             head = chop_cells(text[: 4 * width], room)[0] if room else ""
-            head = head if _width(head) <= room else ""
+            head = head if text_width(head) <= room else ""
             rows[-1].append((head, style, click))
             rows.append([])
             text, room = text[len(head) :], width
         rows[-1].append((text, style, click))
-        room -= _width(text)
+        room -= text_width(text)
     return rows
 
 

@@ -106,7 +106,10 @@ class Main(Screen[None]):
             else getattr(self, f"_do_{action}")
         )
         handler(*([] if argument is None else [argument]))
-        self.redraw()
+        if (
+            self.app.screen is self
+        ):  # A dialog that has just opened should not wait for a frame behind it.
+            self.redraw()
 
     def on_board_clicked(self, message: Board.Clicked) -> None:
         pane, click = message.pane, message.click
@@ -206,6 +209,7 @@ class Main(Screen[None]):
             self.app.push_screen(Prompt("Filter metrics", picker.filter, typed))
         else:
             scene.view = scene.view if scene.view == "Overview" else "Runs"
+            self.redraw()
             self.app.push_screen(Prompt("Filter runs", scene.run_filter, typed))
 
     def _begin_search(self, wanted: str | None) -> None:

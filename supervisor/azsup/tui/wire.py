@@ -7,11 +7,15 @@ holds it to the same picture as a full repaint.
 """
 
 import functools
+from collections.abc import Iterator
 
 from rich.color import ColorSystem
 from rich.console import COLOR_SYSTEMS, Console, RenderableType
 from rich.style import Style
 from textual._compositor import ChopsUpdate
+from textual.strip import Strip
+
+from azsup.tui.cells import NOT_ONE_CELL, text_width
 
 Pen = tuple[str, str, str]  # The codes for attributes, ink and paper.
 _PLAIN: Pen = ("", "39", "49")
@@ -26,11 +30,26 @@ class _Trimmed(ChopsUpdate):
             for end, (x, strip) in zip(self.chop_ends[y], self.chops[y].items(), strict=False):
                 if strip is not None and (start := max(x, first)) < (stop := min(end, last)):
                     parts.append(f"\x1b[{y + 1};{start + 1}H")
-                    for text, style, _ in strip.crop(start - x, stop - x):
+                    for text, style in _between(strip, start - x, stop - x):
                         pen = _pen(style, system)
                         parts += (_change(held, pen), text)
                         held = pen
         return "".join(parts) + _change(held, _PLAIN)
+
+
+def _between(strip: Strip, start: int, stop: int) -> Iterator[tuple[str, Style | None]]:
+    """`Strip.crop` at a third of the cost."""
+    at = 0
+    for segment in strip:
+        text, width = segment.text, text_width(segment.text)
+        if at + width > start:
+            first, last = max(0, start - at), min(width, stop - at)
+            if last - first < width:
+                even = not NOT_ONE_CELL.search(text)
+                text = text[first:last] if even else Strip([segment]).crop(first, last).text
+            yield text, segment.style
+        if (at := at + width) >= stop:
+            return
 
 
 @functools.lru_cache(maxsize=1024)

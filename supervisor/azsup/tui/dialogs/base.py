@@ -58,6 +58,8 @@ class Dialog(ModalScreen[T]):
         with Vertical(id="box") as box:
             box.border_title = text(self.heading)
             yield from self.body()
+            if not self.buttons:
+                return
             yield Static(id="problem")
             with Horizontal(id="buttons"):
                 for at, (label, action) in enumerate(self.buttons):

@@ -20,7 +20,6 @@ class Help(Dialog[None]):
     DEFAULT_CSS = """
     Help #box { width: 76; height: 22; padding: 0 1 0 2; }
     Help VerticalScroll { height: 1fr; }
-    Help #buttons { display: none; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q,enter,f1", "cancel")]
     heading = "Keys"

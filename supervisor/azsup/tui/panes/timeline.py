@@ -30,11 +30,15 @@ class Strip:
     def slots(self, width: int) -> tuple[list[Slot], Scale]:
         status, detail = self._scene.status, self._scene.detail
         assert status and detail
-        if self._slots is None or self._key != (detail, detail.read_until, width):
-            self._key = (detail, now := detail.read_until, width)
-            places = [0.0, detail.timeline.length_s(status, now)]
-            scale = place_scale(places, max(2, width // 10), True, not status.state.ended)
-            self._slots = detail.timeline.slots(status, now, scale.high / width)[:width], scale
+        now, ended = detail.read_until, status.state.ended
+        length_s = detail.timeline.length_s(status, now)
+        scale = place_scale([0.0, length_s], max(2, width // 10), True, growing=not ended)
+        # In a long run a cell is minutes wide, and nothing need be done until the next begins.
+        progress = now if ended else round(2 * length_s / scale.high * width)
+        key = (detail, detail.is_read, status.state, progress, scale, width)
+        if self._slots is None or self._key != key:
+            slots = detail.timeline.slots(status, now, scale.high / width)[:width]
+            self._key, self._slots = key, (slots, scale)
         return self._slots
 
     def line(self, width: int) -> Line:
