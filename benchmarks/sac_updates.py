@@ -1,6 +1,6 @@
 """Gradient updates per second, beside Stable-Baselines3's: 256×256, batch 256, one thread.
 
-    python benchmarks/sac_updates.py        (needs: pip install stable-baselines3)
+    python benchmarks/sac_updates.py [--device cuda]       (needs: pip install stable-baselines3)
 
 An update is the same work in both: sample a batch, then step the two critics, the actor, the
 temperature and the target critics.
@@ -23,6 +23,7 @@ from azsup_trainers.sac.settings import SacSettings
 from azsup_trainers.sac.task import Shape
 
 SHAPES = {"Pendulum": Shape(3, 1), "HalfCheetah": Shape(17, 6)}
+PEER = "Stable-Baselines3"
 ROWS = 2_000
 TARGETS = {"fp32": 1.5, "bf16": 2.5}
 
@@ -40,9 +41,11 @@ class Noise(gym.Env):
         return self.observation_space.sample(), self.np_random.uniform(-1, 1), False, False, {}
 
 
-def ours(shape, precision):
+def ours(shape, device, precision, replay="host", cuda_graphs=False):
     settings = SacSettings(hidden=256, batch_size=256, buffer_size=ROWS)
-    agent = Agent(shape, settings, open_device("cpu", precision), "host")
+    agent = Agent(shape, settings, open_device(device, precision), replay)
+    if cuda_graphs:
+        agent.use_cuda_graphs(lambda: None)
     rows = np.random.default_rng(0).uniform(-1, 1, (ROWS, shape.width)).astype(np.float32)
     rows[:, -shape.observations - 1] = 1
     agent.replay.add(rows)
@@ -50,46 +53,62 @@ def ours(shape, precision):
     def update(count):
         for _ in range(count):
             agent.learn(Rates.of(settings))
+        agent.statistics()  # Waits for the device.
 
     return update
 
 
-def peer(shape):
-    model = SAC("MlpPolicy", Noise(shape), learning_starts=ROWS, device="cpu", seed=0)
+def peer(shape, device):
+    model = SAC("MlpPolicy", Noise(shape), learning_starts=ROWS, device=device, seed=0)
     model.set_logger(Logger(None, []))
     model.learn(ROWS)
     return lambda count: model.train(gradient_steps=count, batch_size=256)
 
 
-def rate(update, count):
-    started = time.process_time()
+def variants(device):
+    """The options of `ours`, by name."""
+    if device == "cpu":
+        precisions = ["fp32", "bf16"] if cpu_has_bf16() else ["fp32"]
+        return {f"{each} (target {TARGETS[each]}×)": {"precision": each} for each in precisions}
+    choices = [
+        {"precision": "fp32", "replay": "host"},
+        {"precision": "fp32", "replay": "pinned"},
+        {"precision": "fp32", "replay": "gpu"},
+        {"precision": "auto", "replay": "gpu"},
+        {"precision": "fp32", "replay": "gpu", "cuda_graphs": True},
+        {"precision": "auto", "replay": "gpu", "cuda_graphs": True},
+    ]
+    return {" ".join(f"{key}={value}" for key, value in each.items()): each for each in choices}
+
+
+def rate(update, count, clock):
+    started = clock()
     update(count)
-    return count / (time.process_time() - started)
+    return count / (clock() - started)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--updates", type=int, default=60, help="in a round")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    precisions = ["fp32", "bf16"] if cpu_has_bf16() else ["fp32"]
+    device = options.device
+    clock = time.process_time if device == "cpu" else time.perf_counter
     for name, shape in SHAPES.items():
-        # Opening the device flushes denormals in this whole thread, so the peer gains from it too.
-        updates = {precision: ours(shape, precision) for precision in precisions}
-        updates["peer"] = peer(shape)
+        # Opening the device flushes denormals, or allows TF32, for the peer as well.
+        updates = {key: ours(shape, device, **each) for key, each in variants(device).items()}
+        updates[PEER] = peer(shape, device)
         rounds = [
-            {key: rate(update, options.updates) for key, update in updates.items()}
+            {key: rate(update, options.updates, clock) for key, update in updates.items()}
             for _ in range(options.rounds + 1)
         ][1:]
         rates = {key: statistics.median(each[key] for each in rounds) for key in updates}
-        for precision in precisions:
-            print(
-                f"{name}'s sizes, {precision}: {rates[precision]:.0f} updates/s; "
-                f"Stable-Baselines3 {rates['peer']:.0f}; "
-                f"{rates[precision] / rates['peer']:.2f}× (target {TARGETS[precision]}×)"
-            )
-    if "bf16" not in precisions:
+        print(f"{name}'s sizes")
+        for key, value in rates.items():
+            print(f"  {key:45}{value:8.0f} updates/s{value / rates[PEER]:7.2f}×")
+    if device == "cpu" and not cpu_has_bf16():
         print("bf16: not measured, since this CPU does not have it natively")
 
 

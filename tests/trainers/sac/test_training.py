@@ -122,3 +122,15 @@ def test_an_evaluation_ends_even_if_its_episodes_do_not(tmp_path, monkeypatch):
     monkeypatch.setattr(gym_task, "_UNLIMITED_EPISODE_STEPS", 30)
     text = trained(tmp_path, env=toy("Endless"), steps=5).weights()["text"]
     assert "2 of them cut off after 30 steps" in text
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "options",
+    [{"precision": "auto"}, {"precision": "fp16", "replay": "pinned"}, {"cuda_graphs": True}],
+    ids=str,
+)
+def test_on_a_gpu_it_learns_and_resumes_on_the_cpu(tmp_path, options):
+    values = AIM | {"eval_every": 100, "checkpoint_every": 0.2}
+    assert trained(tmp_path, **values, **options, device="cuda", steps=600).weights()["score"] > -1
+    assert trained(tmp_path, **values, steps=620).step == 620

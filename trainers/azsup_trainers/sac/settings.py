@@ -16,8 +16,9 @@ _PCB_DEFAULTS = {
     "envs": 64,
     "updates_per_step": 0.125,
     "random_steps": 5_000,
-    "gamma": 0.95,
-    "eval_every": 50_000,
+    "gamma": 0.9,
+    "target_entropy": -1.5,
+    "eval_every": 25_000,
 }
 # (free GiB, batch size). A card has a little less free than its name says.
 _BATCH_SIZES = ((20, 512), (10, 256), (6.5, 128), (0, 64))
@@ -29,9 +30,16 @@ class SacSettings(Settings):
         "Pendulum-v1", "A Gymnasium id, module:Name-v0, or pcb", "shape", min_length=1
     )
     steps: Annotated[int, Field(ge=1)] | None = setting(
-        20_000, "Environment steps in all; none for no limit", "live"
+        20_000,
+        "Environment steps in all; none is no limit, and the default with a time_budget",
+        "live",
     )
-    envs: int = setting(1, "Environments that step as one batch", ge=1, le=4096)
+    envs: int = setting(
+        1,
+        "Environments that step as one batch; on a GPU, the default is one for each worker",
+        ge=1,
+        le=4096,
+    )
     random_steps: int = setting(500, "Steps of random actions before learning starts", ge=0)
 
     hidden: int = setting(256, "Width of the hidden layers", "shape", ge=1, le=8192)
@@ -43,7 +51,9 @@ class SacSettings(Settings):
         0, "Most transitions in one pass; 0 is the whole batch", "lowerable", ge=0
     )
     buffer_size: int = setting(1_000_000, "Transitions that the replay buffer holds", ge=1)
-    updates_per_step: float = setting(1.0, "Updates per environment step", "live", gt=0, le=100)
+    updates_per_step: float = setting(
+        1.0, "Updates per environment step; may be a fraction", "live", gt=0, le=100
+    )
     learning_rate: float = setting(3e-4, "Of the actor, critics and temperature", "live", gt=0)
     gamma: float = setting(0.99, "Discount", "live", ge=0, le=1)
     tau: float = setting(0.005, "How fast the target critics follow", "live", gt=0, le=1)
@@ -58,7 +68,8 @@ class SacSettings(Settings):
 
     threads: int = setting(1, "Threads for torch on the CPU", ge=1)
     replay: Literal["auto", "gpu", "pinned", "host"] = setting(
-        "auto", "Where the replay buffer lives; auto is gpu if it fits, else pinned"
+        "auto",
+        "Where the replay buffer lives; auto is gpu if half the free memory holds it, else pinned",
     )
     cuda_graphs: bool = setting(False, "Replay each update as one CUDA graph")
 
@@ -66,7 +77,7 @@ class SacSettings(Settings):
         None, "pcb: a .pcb or .kicad_pcb file; none for generated circuits", "path"
     )
     explore_steps: int = setting(5_000, "pcb: random steps that look for expert targets", ge=0)
-    episode_steps: int = setting(60, "pcb: steps in a training episode", ge=2)
+    episode_steps: int = setting(40, "pcb: steps in a training episode", ge=2)
     variants: int = setting(32, "pcb: altered copies of each board to train on too", ge=0, le=1024)
     gap: float = setting(0.2, "pcb: mm to keep between parts", ge=0, le=10)
     reward: Literal["wirelength", "targets"] = setting(

@@ -32,7 +32,7 @@ class Shape(NamedTuple):
         return sum(self.columns)
 
 
-PCB_SHAPE = Shape(observations=56, actions=4)
+PCB_SHAPE = Shape(observations=64, actions=4)
 
 
 class Experience(NamedTuple):

@@ -13,6 +13,9 @@ Array = NDArray[Any]
 Layout = NDArray[np.float64]
 """[parts, 4]: x, y, and the cosine and sine of the angle. A quarter turn is exact in these."""
 
+# At full weight, two parts wired to each other hold each other back from their locked pads.
+_FREE_NET_SHARE = 0.5
+
 _PART = np.dtype(
     [
         ("locked", "i8"),
@@ -31,6 +34,7 @@ _PAD = np.dtype(
         ("next", "i8"),  # A net's pads form a ring, in which a part's pads follow each other.
         ("leads_part", "i8"),  # The first of its part on its net.
         ("leads_net", "i8"),
+        ("share", "f8"),  # Of its net's wire, what its part answers for.
     ]
 )
 _WALL = np.dtype([(name, "f8") for name in ("x1", "y1", "x2", "y2", "cos", "sin", "half")])
@@ -69,13 +73,14 @@ def pack(board: Board) -> Circuit:
 
 def _pack_pads(board: Board, parts: Array) -> Array:
     layout = to_layout(board.poses)
-    rows: list[tuple[int, float, float, int, bool, bool]] = []
+    rows: list[tuple[int, float, float, int, bool, bool, float]] = []
     for members in board.signal_nets().values():
         first, fixed = len(rows), []
+        share = 1.0 if any(board.parts[part].locked for part, _ in members) else _FREE_NET_SHARE
         for rank, (part, pad) in enumerate(members):
             leads_part = rank == 0 or members[rank - 1][0] != part
             following = first + (rank + 1) % len(members)
-            rows.append((part, pad.u, pad.v, following, leads_part, rank == 0))
+            rows.append((part, pad.u, pad.v, following, leads_part, rank == 0, share))
             if board.parts[part].locked:
                 x, y, cos, sin = layout[part]
                 fixed.append((x + pad.u * cos + pad.v * sin, y - pad.u * sin + pad.v * cos))

@@ -13,7 +13,7 @@ from azsup_trainers.sac.pcb.sectors import SECTORS, Frame, sectors
 from azsup_trainers.sac.pcb.wiring import euclidean_length, part_hpwl
 
 ACTIONS = 4
-STEP_MM = 1.0
+_STEP_MM = 4.0
 _WEIGHTS = (0.2, 0.6, 0.2)  # Euclidean length, HPWL, overlap: the best of those published.
 _LEAST_SPAN_MM = 1.0
 _SCATTER_TRIES = 2_000
@@ -21,10 +21,11 @@ _SCATTER_TRIES = 2_000
 
 @kernel
 def act(circuit: Circuit, layout: Layout, part: int, frame: Frame, action: Array) -> None:
-    """Slide by (action[0], action[1]) steps, turn a quarter if action[2] > 0, and a half if
+    """Slide by action[0] and action[1], turn a quarter if action[2] > 0, and a half if
     action[3] > 0. A quarter turn goes the way that leaves less wire.
 
-    A slide that would take the centre off the board does not happen, so no episode ends early.
+    A slide grows with the square of its action: fine near 0, and long enough to hop past a part.
+    One that would take the centre off the board does not happen, so no episode ends early.
     """
     if action[2] > 0:
         turn(layout, part, 1)
@@ -34,8 +35,9 @@ def act(circuit: Circuit, layout: Layout, part: int, frame: Frame, action: Array
             turn(layout, part, 2)
     if action[3] > 0:
         turn(layout, part, 2)
-    x = layout[part, 0] + STEP_MM * (action[0] * frame[0] + action[1] * frame[2])
-    y = layout[part, 1] + STEP_MM * (action[0] * frame[1] + action[1] * frame[3])
+    along, across = _STEP_MM * action[0] * abs(action[0]), _STEP_MM * action[1] * abs(action[1])
+    x = layout[part, 0] + along * frame[0] + across * frame[2]
+    y = layout[part, 1] + along * frame[1] + across * frame[3]
     if on_board(circuit.walls, x, y):
         layout[part, 0], layout[part, 1] = x, y
 

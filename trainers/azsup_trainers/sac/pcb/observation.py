@@ -7,25 +7,18 @@ for all eight. Lengths are on a log scale, which keeps a large board near what t
 
 import math
 
+import numpy as np
+
 from azsup_trainers.common.kernels import kernel
 from azsup_trainers.sac.pcb.circuit import Array, Circuit, Layout
 from azsup_trainers.sac.pcb.geometry import intrusion, rectangle, turn
 from azsup_trainers.sac.pcb.sectors import Frame, half_sizes, sectors
-from azsup_trainers.sac.pcb.wiring import pad_position, pad_pulls, part_hpwl, pulls
+from azsup_trainers.sac.pcb.wiring import own_wire, pad_position, pad_pulls, pulls, way_out
 
 # Where each group of values starts. Trained policies depend on this order.
-PULL, CENTRE, ENDS, SIZE, COSTS, TURNS, SLOPES, CLEARANCE, NEAREST = (
-    16,
-    18,
-    20,
-    32,
-    34,
-    36,
-    40,
-    44,
-    48,
-)
-OBSERVATIONS = 56
+PULL, CENTRE, ENDS, SIZE, COSTS = 16, 18, 20, 40, 42
+TURNS, SLOPES, CLEARANCE, NEAREST = 44, 48, 52, 56
+OBSERVATIONS = 64
 
 _PROBE_MM = 0.5
 _FAR_MM = 12.0
@@ -34,7 +27,7 @@ _FAR_MM = 12.0
 @kernel
 def wire_cost(circuit: Circuit, layout: Layout, part: int) -> float:
     """Concave, so that the last millimetre counts for more than the first."""
-    return math.log1p(max(part_hpwl(circuit, layout, part) - circuit.parts[part].floor, 0.0) / 4)
+    return math.log1p(own_wire(circuit, layout, part) / 4)
 
 
 @kernel
@@ -83,24 +76,31 @@ def observe(circuit: Circuit, layout: Layout, part: int, gap: float, out: Array)
 
 @kernel
 def _ends(circuit: Circuit, layout: Layout, part: int, frame: Frame, out: Array) -> None:
-    """For each end of the part and each of `pad_pulls`: whether there is any, and their mean."""
+    """For each end of the part, means over its pads: the vector to the rest of the net; to the
+    nearest locked pad; and to where a wire from that pad leaves its part, and which way.
+    """
+    pads = circuit.pads
     for end in range(2):
-        box_x = box_y = anchor_x = anchor_y = 0.0
-        boxes = anchors = 0
+        sums, wired, anchored = np.zeros(8), 0, 0
         for pad in range(circuit.parts[part].first_pad, circuit.parts[part].end_pad):
-            x, y = pad_position(circuit.pads, layout, pad)
-            if ((x - layout[part, 0]) * frame[0] + (y - layout[part, 1]) * frame[1] < -1e-6) != end:
+            x, y = pad_position(pads, layout, pad)
+            ahead = (x - layout[part, 0]) * frame[0] + (y - layout[part, 1]) * frame[1]
+            to_box_x, to_box_y, anchor = pad_pulls(circuit, layout, pad)
+            if (ahead < -1e-6) != end or to_box_x == math.inf:
                 continue
-            to_box_x, to_box_y, to_anchor_x, to_anchor_y = pad_pulls(circuit, layout, pad)
-            if to_box_x < math.inf:
-                box_x, box_y, boxes = box_x + to_box_x, box_y + to_box_y, boxes + 1
-            if to_anchor_x < math.inf:
-                anchor_x, anchor_y = anchor_x + to_anchor_x, anchor_y + to_anchor_y
-                anchors += 1
-        at = ENDS + 6 * end
-        out[at], out[at + 3] = boxes > 0, anchors > 0
-        _put(out, at + 1, frame, box_x / max(boxes, 1), box_y / max(boxes, 1))
-        _put(out, at + 4, frame, anchor_x / max(anchors, 1), anchor_y / max(anchors, 1))
+            sums[0], sums[1], wired = sums[0] + to_box_x, sums[1] + to_box_y, wired + 1
+            if anchor >= 0:
+                at_x, at_y = pad_position(pads, layout, anchor)
+                out_x, out_y, far = way_out(circuit, layout, anchor)
+                dx, dy, anchored = at_x - x, at_y - y, anchored + 1
+                values = (dx, dy, dx + far * out_x, dy + far * out_y, out_x, out_y)
+                for index in range(6):
+                    sums[2 + index] += values[index]
+        at = ENDS + 10 * end
+        out[at], out[at + 1] = wired > 0, anchored > 0
+        for index in range(0, 8, 2):
+            count = max(anchored if index else wired, 1)
+            _put(out, at + 2 + index, frame, sums[index] / count, sums[index + 1] / count)
 
 
 @kernel
@@ -108,16 +108,16 @@ def _trials(
     circuit: Circuit, layout: Layout, part: int, frame: Frame, gap: float, out: Array
 ) -> None:
     """What each turn, and a short move each way, would do to the part's wire."""
-    now = part_hpwl(circuit, layout, part)
+    now = own_wire(circuit, layout, part)
     turn(layout, part, 1)
     left, out[TURNS + 3] = (
-        part_hpwl(circuit, layout, part),
+        own_wire(circuit, layout, part),
         overlap_cost(circuit, layout, part, gap),
     )
     turn(layout, part, 1)
-    out[TURNS] = _squash(part_hpwl(circuit, layout, part) - now)
+    out[TURNS] = _squash(own_wire(circuit, layout, part) - now)
     turn(layout, part, 1)
-    right = part_hpwl(circuit, layout, part)
+    right = own_wire(circuit, layout, part)
     turn(layout, part, 1)
     out[TURNS + 1], out[TURNS + 2] = (
         _squash(min(left, right) - now),
@@ -128,7 +128,7 @@ def _trials(
         step = -_PROBE_MM if way % 2 else _PROBE_MM
         dx, dy = (frame[0], frame[1]) if way < 2 else (frame[2], frame[3])
         layout[part, 0], layout[part, 1] = x + step * dx, y + step * dy
-        out[SLOPES + way] = _squash((part_hpwl(circuit, layout, part) - now) / _PROBE_MM)
+        out[SLOPES + way] = _squash((own_wire(circuit, layout, part) - now) / _PROBE_MM)
     layout[part, 0], layout[part, 1] = x, y
 
 

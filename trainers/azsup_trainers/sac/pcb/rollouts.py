@@ -8,7 +8,7 @@ from azsup_trainers.sac.pcb.board import Board, Poses
 from azsup_trainers.sac.pcb.circuit import Circuit, Layout, pack, to_layout
 from azsup_trainers.sac.pcb.geometry import TOLERANCE, faults
 from azsup_trainers.sac.pcb.lanes import Lanes
-from azsup_trainers.sac.pcb.moves import STEP_MM, random_start
+from azsup_trainers.sac.pcb.moves import random_start
 from azsup_trainers.sac.pcb.wiring import board_hpwl
 from azsup_trainers.sac.task import Policy, Tick
 
@@ -74,7 +74,7 @@ def roll_out(
 ) -> list[Trial]:
     """A trial in each lane, on the boards in turn. Locked parts stay where they are.
 
-    `tick` gets the share done. A board too large to cross twice in `steps` gets more.
+    `tick` gets the share done. A large board gets a step for each mm of its length, if more.
     """
     trials = []
     for lane in range(len(lanes.state.board)):
@@ -82,7 +82,7 @@ def roll_out(
         board, circuit = lanes.boards[index], lanes.circuits[index]
         lanes.reset(lane, index, layout := random_start(board, circuit, rng))
         low, high = board.bounds
-        length = max(steps, int(2 * max(high - low) / STEP_MM))
+        length = max(steps, int(max(high - low)))
         trials.append(Trial(index, board_hpwl(circuit, layout), length, layout))
     agents = np.array([len(lanes.boards[trial.board].movable) for trial in trials])
     turns = agents * [trial.steps for trial in trials]

@@ -40,6 +40,16 @@ def part_hpwl(circuit: Circuit, layout: Layout, part: int) -> float:
 
 
 @kernel
+def own_wire(circuit: Circuit, layout: Layout, part: int) -> float:
+    """The part of `part_hpwl` that a part answers for."""
+    pads, total = circuit.pads, -circuit.parts[part].floor
+    for index in range(circuit.parts[part].first_pad, circuit.parts[part].end_pad):
+        if pads[index].leads_part:
+            total += pads[index].share * _net_hpwl(pads, layout, index)
+    return max(total, 0.0)
+
+
+@kernel
 def board_hpwl(circuit: Circuit, layout: Layout) -> float:
     pads, total = circuit.pads, 0.0
     for index in range(len(pads)):
@@ -97,22 +107,36 @@ def pulls(circuit: Circuit, layout: Layout, part: int) -> tuple[float, float, fl
 
 
 @kernel
-def pad_pulls(circuit: Circuit, layout: Layout, own: int) -> tuple[float, float, float, float]:
-    """Two vectors from a pad: to the box around the other parts' pads on its net, and to the
-    nearest of those that is locked. A vector is infinite if there is no such pad.
+def pad_pulls(circuit: Circuit, layout: Layout, own: int) -> tuple[float, float, int]:
+    """The vector from a pad to the box around the other parts' pads on its net (infinite if there
+    are none), and the nearest of those pads that is locked (or -1).
     """
     pads = circuit.pads
     own_x, own_y = pad_position(pads, layout, own)
-    left = top = anchor_x = anchor_y = math.inf
+    left = top = nearest = math.inf
     right = bottom = -math.inf
-    index = pads[own].next
+    anchor, index = -1, pads[own].next
     while index != own:
         other = pads[index].part
         if other != pads[own].part:
             x, y = pad_position(pads, layout, index)
             x, y = x - own_x, y - own_y
             left, right, top, bottom = min(left, x), max(right, x), min(top, y), max(bottom, y)
-            if circuit.parts[other].locked and abs(x) + abs(y) < abs(anchor_x) + abs(anchor_y):
-                anchor_x, anchor_y = x, y
+            if circuit.parts[other].locked and abs(x) + abs(y) < nearest:
+                anchor, nearest = index, abs(x) + abs(y)
         index = pads[index].next
-    return max(left, min(right, 0.0)), max(top, min(bottom, 0.0)), anchor_x, anchor_y
+    return max(left, min(right, 0.0)), max(top, min(bottom, 0.0)), anchor
+
+
+@kernel
+def way_out(circuit: Circuit, layout: Layout, index: int) -> tuple[float, float, float]:
+    """The direction from a pad to the nearest side of its part, and the distance."""
+    pad = circuit.pads[index]
+    side, cos, sin = circuit.parts[pad.part].side, layout[pad.part, 2], layout[pad.part, 3]
+    along_u = circuit.boxes[pad.part, side, 2] - abs(pad.u)
+    along_v = circuit.boxes[pad.part, side, 3] - abs(pad.v)
+    if along_u <= along_v + 1e-6:
+        sign = math.copysign(1.0, pad.u)
+        return sign * cos, -sign * sin, along_u
+    sign = math.copysign(1.0, pad.v)
+    return sign * sin, sign * cos, along_v
