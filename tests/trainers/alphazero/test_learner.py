@@ -7,6 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from azsup_trainers.alphazero.evaluator import NetworkEvaluator
 from azsup_trainers.alphazero.kernels.solver import make_solver
 from azsup_trainers.alphazero.learner import Learner
+from azsup_trainers.alphazero.muon import orthogonalised
 from azsup_trainers.alphazero.network import Network, Shape
 from azsup_trainers.alphazero.replay import Replay
 from azsup_trainers.alphazero.self_play import play
@@ -34,7 +35,7 @@ def learner_for(body, compute=CPU):
 
 def update(learner, batch, piece=32, **changes):
     losses = learner.accumulate(batch, piece, lambda: None)
-    learner.step(tiny(**changes), 0)
+    learner.step(tiny(**{"muon_rate": 0} | changes), 0)
     return losses
 
 
@@ -65,6 +66,16 @@ def test_micro_batches_give_the_whole_batchs_gradient(batch):
     losses = update(whole, batch), update(split, batch, piece=10)
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(gradient(whole), gradient(split))
+
+
+@pytest.mark.parametrize("shape", [(3, 8, 20), (3, 20, 8)])
+def test_muon_keeps_a_gradients_directions_and_evens_out_their_sizes(shape):
+    torch.manual_seed(0)
+    left, sizes, right = torch.linalg.svd(matrices := torch.randn(shape), full_matrices=False)
+    evened = left.mT @ orthogonalised(matrices) @ right.mT
+    torch.testing.assert_close(
+        evened, torch.eye(sizes.shape[1]).expand_as(evened), atol=0.35, rtol=0
+    )
 
 
 @BODIES

@@ -48,9 +48,9 @@ def test_every_board_gives_legal_policies_and_possible_values(size):
     assert (np.abs(values) <= size[0] * size[1] + 1e-4).all()
 
 
-@pytest.mark.parametrize("solver_edges", [0, 8])
-def test_perfect_play_gives_exact_targets_and_drawn_games_end(solver_edges):
-    settings = tiny(rows=2, cols=2, solver_edges=solver_edges)
+@pytest.mark.parametrize("solver_moves", [0, 8])
+def test_perfect_play_gives_exact_targets_and_drawn_games_end(solver_moves):
+    settings = tiny(rows=2, cols=2, solver_moves=solver_moves)
     board = Shape.of(settings.model_dump()).board()
     samples, solver = (
         played(settings, Oracle(board, knows_moves=True), 40).samples,

@@ -137,7 +137,7 @@ def test_a_diverged_loss_is_logged_and_never_saved(tmp_path, logged):
 def test_running_out_of_memory_splits_the_batch_and_learns_the_same(tmp_path, monkeypatch, capsys):
     roomy, cramped, losses = tmp_path / "roomy", tmp_path / "cramped", Learner.losses
     roomy.mkdir(), cramped.mkdir()
-    train(Job(tiny(iterations=1), roomy))
+    train(Job(tiny(iterations=1, muon_rate=0), roomy))
 
     def short_of_memory(self, features, *targets):
         if len(features) > 8:
@@ -145,7 +145,7 @@ def test_running_out_of_memory_splits_the_batch_and_learns_the_same(tmp_path, mo
         return losses(self, features, *targets)
 
     monkeypatch.setattr(Learner, "losses", short_of_memory)
-    train(Job(tiny(iterations=1), cramped))
+    train(Job(tiny(iterations=1, muon_rate=0), cramped))
     assert "micro_batch=8 (out of memory" in capsys.readouterr().out
     expected, got = (newest(each).state()["learner"]["network"] for each in (roomy, cramped))
     torch.testing.assert_close(got, expected, atol=1e-4, rtol=0)

@@ -15,7 +15,7 @@ from azsup_trainers.alphazero.players import NetworkPlayer
 from azsup_trainers.common.checkpoint import open_best
 from azsup_trainers.common.device import open_device
 
-SOLVER_EDGES = 16
+_SOLVER_MOVES = 12
 
 
 class Advice(NamedTuple):
@@ -28,8 +28,8 @@ class Advice(NamedTuple):
 class Engine:
     def __init__(self, shape: Shape, evaluator: Evaluator, simulations: int, solver: bool) -> None:
         self.board = shape.board()
-        edges = SOLVER_EDGES if solver else 0
-        self.player = NetworkPlayer(self.board, evaluator, simulations, edges)
+        moves = _SOLVER_MOVES if solver else 0
+        self.player = NetworkPlayer(self.board, evaluator, simulations, moves)
 
     @classmethod
     def load(cls, run: str, simulations: int, solver: bool, device: str = "cpu") -> "Engine":

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from azsup_trainers.alphazero.muon import Muon
 from azsup_trainers.alphazero.network import Network, Shape, place
 from azsup_trainers.alphazero.replay import Batch
 from azsup_trainers.alphazero.settings import AlphaZeroSettings
@@ -31,6 +32,8 @@ class Learner:
             {"params": [each for each in parameters if each.ndim == 1], "weight_decay": 0.0},
         ]
         self._optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        named = self.network.named_parameters()
+        self._muon = Muon(each for name, each in named if each.ndim > 1 and "head" not in name)
         self._scaler = compute.grad_scaler()
         self.steps = 0
 
@@ -56,11 +59,14 @@ class Learner:
         return torch.stack(parts).sum(0)
 
     def step(self, settings: AlphaZeroSettings, progress: float) -> None:
+        factor = rate_factor(self.steps, progress)
         for group in self._optimizer.param_groups:
-            group["lr"] = settings.learning_rate * rate_factor(self.steps, progress)
+            group["lr"] = settings.learning_rate * factor
         self._optimizer.param_groups[0]["weight_decay"] = settings.weight_decay
         self._scaler.unscale_(self._optimizer)
         nn.utils.clip_grad_norm_(self.network.parameters(), settings.grad_clip, foreach=True)
+        if settings.muon_rate:
+            self._muon.step(settings.muon_rate * factor, settings.weight_decay)
         self._scaler.step(self._optimizer)
         self._scaler.update()
         self.steps += 1
@@ -74,6 +80,7 @@ class Learner:
         return {
             "network": self.network.state_dict(),
             "optimizer": self._optimizer.state_dict(),
+            "muon": self._muon.momenta,
             "scaler": self._scaler.state_dict(),
             "steps": self.steps,
         }
@@ -85,6 +92,7 @@ class Learner:
         for parameter, moments in self._optimizer.state.items():
             for name in ("exp_avg", "exp_avg_sq"):
                 moments[name] = torch.empty_like(parameter).copy_(moments[name])
+        self._muon.momenta = state["muon"]
         if state["scaler"]:  # Empty unless it was saved in fp16.
             self._scaler.load_state_dict(state["scaler"])
         self.steps = state["steps"]

@@ -35,12 +35,12 @@ class NetworkPlayer:
         board: Board,
         evaluator: Evaluator,
         simulations: int,
-        solver_edges: int = 0,
+        solver_moves: int = 0,
         beat: Beat = lambda done: None,
     ) -> None:
         self._board, self._evaluator, self._beat = board, evaluator, beat
-        self._solver = make_solver(board, 20 if solver_edges else 1)
-        self._forest = make_forest(board, _MOST_AT_ONCE, simulations, solver_edges, noise=0)
+        self._solver = make_solver(board, 20 if solver_moves else 1)
+        self._forest = make_forest(board, _MOST_AT_ONCE, simulations, solver_moves, noise=0)
 
     def __call__(self, positions: Array, _seeds: Array) -> Array:
         return self.judge(positions, values_too=False).edges

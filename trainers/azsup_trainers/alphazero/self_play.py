@@ -35,7 +35,7 @@ def play(
 ) -> Played:
     """Play a game for each seed."""
     trees = min(settings.parallel_games, len(seeds))
-    forest = make_forest(board, trees, settings.simulations, settings.solver_edges, noise=1)
+    forest = make_forest(board, trees, settings.simulations, settings.solver_moves, noise=1)
     episodes = make_episodes(board, forest, seeds, settings.random_openings)
     lanes = np.array_split(np.arange(len(forest.trees)), evaluator.lanes(trees))
     features = [empty_features(board, len(lane)) for lane in lanes]

@@ -39,8 +39,12 @@ class AlphaZeroSettings(Settings):
     random_openings: float = setting(
         0.95, "Share of self-play games that start from a random position", "live", ge=0, le=1
     )
-    solver_edges: int = setting(
-        12, "Self-play solves positions with this many undrawn edges; 0 is off", "live", ge=0, le=24
+    solver_moves: int = setting(
+        9,
+        "Self-play solves positions with this many moves left, a chain being one; 0 is off",
+        "live",
+        ge=0,
+        le=16,
     )
     cuda_graphs: bool = setting(False, "Replay the search's forward passes as CUDA graphs")
 
@@ -53,7 +57,10 @@ class AlphaZeroSettings(Settings):
     learning_rate: float = setting(
         1e-3, "AdamW's peak rate; it falls in the run's second half", "live", gt=0
     )
-    weight_decay: float = setting(0.01, "AdamW's decoupled weight decay", "live", ge=0)
+    muon_rate: float = setting(
+        0.0, "Muon's peak rate for hidden layers; 0 leaves them to AdamW", "live", ge=0
+    )
+    weight_decay: float = setting(0.01, "Decoupled weight decay", "live", ge=0)
     grad_clip: float = setting(1.0, "Largest gradient norm", "live", gt=0)
     replay_size: int = setting(200_000, "Most positions in the replay", "live", ge=1)
     cudnn_benchmark: bool = setting(True, "cuDNN autotuning in the trainer's process")

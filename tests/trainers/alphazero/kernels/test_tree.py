@@ -20,7 +20,7 @@ def test_with_exact_values_the_search_wins_every_solved_position(shared_data):
 
 
 @pytest.mark.parametrize(
-    ("make", "simulations", "solver_edges", "most_edges"),
+    ("make", "simulations", "solver_moves", "most_edges"),
     [
         (lambda board: Oracle(board, knows_moves=True), 24, 0, 16),
         (lambda board: Hashed(SHAPE), 2000, 0, 6),
@@ -28,13 +28,13 @@ def test_with_exact_values_the_search_wins_every_solved_position(shared_data):
     ],
     ids=["exact leaves", "finished games", "solver"],
 )
-def test_a_value_changes_sign_only_with_the_mover(make, simulations, solver_edges, most_edges):
+def test_a_value_changes_sign_only_with_the_mover(make, simulations, solver_moves, most_edges):
     board = make_board(3, 3)
     positions, solver = (
         late_positions(board, 40, most_edges, np.random.default_rng(0)),
         make_solver(board),
     )
-    verdicts = NetworkPlayer(board, make(board), simulations, solver_edges).judge(positions)
+    verdicts = NetworkPlayer(board, make(board), simulations, solver_moves).judge(positions)
     for position, edge, value in zip(positions, *verdicts, strict=True):
         truth = exact_values(board, solver, position)
         assert truth[edge] == truth.max()

@@ -11,7 +11,14 @@ from azsup_trainers.alphazero.kernels.features import describe
 from azsup_trainers.alphazero.kernels.rules import Board, clear, copy, draw, edges_left
 from azsup_trainers.alphazero.kernels.scripted import casual_move
 from azsup_trainers.alphazero.kernels.solver import Solver
-from azsup_trainers.alphazero.kernels.tree import Forest, absorb, chosen_edge, grow, plant
+from azsup_trainers.alphazero.kernels.tree import (
+    Forest,
+    absorb,
+    chosen_edge,
+    grow,
+    is_solved,
+    plant,
+)
 
 POLICY_ONE = 65535  # Policies are stored in 16 bits.
 _LONGEST_OPENING = 0.7  # As a share of the edges.
@@ -114,7 +121,7 @@ def _has_safe_move(board: Board, position: Array) -> bool:
 @kernel_part
 def _play_searched_move(board: Board, forest: Forest, episodes: Episodes, tree: int) -> None:
     position = forest.positions[tree, 0]
-    exact = edges_left(board, position) <= forest.solver_edges
+    exact = is_solved(board, forest, position)
     luck = uniform(episodes.seeds[episodes.playing[tree]], -edges_left(board, position))
     kept = luck < _ENDGAMES_KEPT or _has_safe_move(board, position)
     _write_policy(board, forest, tree, episodes.policies[episodes.tally[0].moves])

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from azsup_trainers.alphazero.kernels.chains import NO_EDGE, follow, list_choices
+from azsup_trainers.alphazero.kernels.chains import NO_EDGE, follow, list_choices, trace
 from azsup_trainers.alphazero.kernels.chance import uniform
 from azsup_trainers.alphazero.kernels.compiler import Array, kernel, kernel_part
 from azsup_trainers.alphazero.kernels.features import describe
-from azsup_trainers.alphazero.kernels.rules import Board, boxes_left, copy, edges_left
+from azsup_trainers.alphazero.kernels.rules import Board, boxes_left, copy
 from azsup_trainers.alphazero.kernels.solver import Solver, solve
 
 _MOST_CANDIDATES = 16
@@ -34,7 +34,7 @@ _ARM = np.dtype(
 
 class Forest(NamedTuple):
     simulations: int
-    solver_edges: int  # Positions with no more undrawn edges than this are solved exactly.
+    solver_moves: int  # Positions with no more strands than this are solved exactly.
     noise: float  # 1 samples the root's candidates from the prior; 0 takes the likeliest.
     logits_per_box: float
     trees: Array
@@ -46,14 +46,14 @@ class Forest(NamedTuple):
 
 
 def make_forest(
-    board: Board, trees: int, simulations: int, solver_edges: int, noise: float
+    board: Board, trees: int, simulations: int, solver_moves: int, noise: float
 ) -> Forest:
     """It has fewer trees than asked for if they would take over `_FOREST_BYTES`."""
     nodes = simulations + 2
     trees = max(1, min(trees, _FOREST_BYTES // (nodes * board.edges * _ARM.itemsize)))
     return Forest(
         simulations,
-        solver_edges,
+        solver_moves,
         float(noise),
         3.0,
         np.zeros(trees, _TREE),
@@ -63,6 +63,12 @@ def make_forest(
         np.zeros((trees, board.edges), np.float32),
         np.zeros(board.edges, np.int64),
     )
+
+
+@kernel_part
+def is_solved(board: Board, forest: Forest, position: Array) -> bool:
+    """Strands are counted, not edges: they are what the solver's time depends on."""
+    return trace(board, position) <= forest.solver_moves
 
 
 @kernel_part
@@ -159,7 +165,7 @@ def plant(board: Board, solver: Solver, forest: Forest, tree: int, seed: int) ->
     count = _add_arms(board, forest, tree, state.waiting)
     for move in range(count):
         forest.gumbels[tree, move] = -forest.noise * math.log(-math.log(uniform(seed, move)))
-    if edges_left(board, position) > forest.solver_edges:
+    if not is_solved(board, forest, position):
         return
     state.simulations, state.waiting = forest.simulations, -1
     best, after = -board.boxes, forest.positions[tree, 1]
@@ -196,11 +202,10 @@ def grow(board: Board, solver: Solver, forest: Forest, tree: int) -> bool:
             leaf.gain, leaf.sign = follow(board, position, np.int64(arm.edge))  # type: ignore[arg-type]
             index = arm.child = state.size
             state.size += 1
-            left = edges_left(board, position)
-            if left > forest.solver_edges:
+            if not is_solved(board, forest, position):
                 state.waiting = index
                 break
-            leaf.value = solve(board, solver, position) if left else 0
+            leaf.value = solve(board, solver, position)
         _back_up(forest, tree, index)
     return bool(state.waiting >= 0)
 
