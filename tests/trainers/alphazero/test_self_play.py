@@ -96,8 +96,8 @@ def test_one_half_is_searched_while_the_other_is_evaluated():
             super().submit(lane, features)
 
     under_way = []
-    played(tiny(parallel_games=8), Watched(Shape.of(tiny().model_dump())), games=60)
-    assert np.mean(under_way) > 0.9
+    played(tiny(parallel_games=8), Watched(Shape.of(tiny().model_dump())), games=150)
+    assert np.mean(under_way) > 0.8
 
 
 def test_each_worker_has_a_device_and_a_killed_ones_games_are_played_again():

@@ -64,6 +64,8 @@ def analyse(
 
     engine = Engine.load(run, simulations, not no_solver, device.value)
     games = read_positions(positions, engine.board)
+    if not games:
+        print(f"{positions} holds no positions", file=sys.stderr)
     for start in range(0, len(games), _POSITIONS_AT_ONCE):
         for move, value in engine.advise(games[start : start + _POSITIONS_AT_ONCE]):
             print(json.dumps({"move": move, "value": round(float(value), 3)}), flush=True)
