@@ -54,7 +54,7 @@ def _make(name: str) -> gym.Env[Any, Any]:
         raise UserError(f"env={name} needs something that is not installed: {error}") from None
     except gym.error.Error as error:
         raise UserError(
-            f"env={name}: {str(error).rstrip('. ')}. "
+            f"env={name}: {str(error).rstrip('.? ')}. "
             "Give a Gymnasium id, pcb, or module:Name-v0 for one that your module registers"
         ) from None
 

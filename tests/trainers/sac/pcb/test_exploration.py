@@ -10,6 +10,7 @@ from azsup_trainers.sac.pcb.files import read_boards
 from azsup_trainers.sac.pcb.generated import generate
 from azsup_trainers.sac.pcb.rollouts import measure
 from azsup_trainers.sac.pcb.task import PcbTask
+from tests.trainers.sac.pcb.boards import KICAD
 from tests.trainers.sac.small import SMALL_PCB, job_in, trained
 
 
@@ -79,3 +80,15 @@ def test_targets_are_in_the_checkpoint_and_only_ever_fall(tmp_path, values, caps
     (tmp_path / "three.pcb").write_text(generate(2, seed=5))
     assert trained(tmp_path / "run", **values | {"steps": 170}).step >= 170
     assert "the boards have changed" in capsys.readouterr().out
+
+
+def test_until_a_layout_is_legal_the_nearest_is_shown_and_none_is_saved(
+    tmp_path, values, monkeypatch
+):
+    shown, path = [], tmp_path / "tight.kicad_pcb"
+    monkeypatch.setattr("azsup.trainer.Job.show", lambda _, title, text: shown.append(text))
+    path.write_text(KICAD.replace("(end 3 1)", "(end 30 1)"))
+    checkpoint = trained(tmp_path / "run", **values | {"boards": str(path), "explore_steps": 200})
+    assert shown[-1].startswith("tight: the nearest to legal")
+    assert -2 < checkpoint.weights()["score"] < -1
+    assert not (tmp_path / "run" / "layouts").exists()

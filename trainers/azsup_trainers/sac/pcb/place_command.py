@@ -109,7 +109,7 @@ def _check(request: Request, file: BoardFile) -> None:
         raise UserError(f"--out {out}: a board is written as it was read, so end it in {suffix}")
     if request.gap is not None and math.isnan(request.gap):
         raise UserError("--gap needs a number of mm, such as 0.2")
-    names = [part.name for board in file.boards for part in board.parts]
+    names = {part.name for board in file.boards for part in board.parts}
     for pattern in request.locks:
         if not any(placement.matches(name, [pattern]) for name in names):
             raise UserError(

@@ -62,7 +62,11 @@ class Trial:
 
     @property
     def legal(self) -> bool:
-        return self.rank[0] == 0
+        return self.depth == 0
+
+    @property
+    def depth(self) -> float:
+        return self.rank[0]
 
     @property
     def hpwl(self) -> float:

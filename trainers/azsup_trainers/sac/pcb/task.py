@@ -12,7 +12,7 @@ import numpy as np
 import azsup
 from azsup.trainer import Job
 from azsup_trainers.sac.pcb import drawing, exploration
-from azsup_trainers.sac.pcb.board import Board
+from azsup_trainers.sac.pcb.board import Board, Poses
 from azsup_trainers.sac.pcb.circuit import pack, to_poses
 from azsup_trainers.sac.pcb.episodes import SHAPE, Episodes
 from azsup_trainers.sac.pcb.exploration import Finding, Share
@@ -115,14 +115,20 @@ class PcbTask:
         targets = self._judges.targets.copy()
         trials = roll_out(self._judges, policy, rng, tick, _EVALUATION_STEPS)
         self._judges.targets[:] = targets
-        # Each board counts alike, and a trial that ends with an overlap as if nothing was gained.
+        # Each board counts alike. A trial that is never legal counts as worse than its start.
         shares = []
         for index, board in enumerate(self._boards):
             own = trials[index :: len(self._boards)]
             start = statistics.fmean(trial.start_hpwl for trial in own) or 1.0
-            shares += [trial.hpwl / start if trial.legal else 1.0 for trial in own]
+            shares += [
+                each.hpwl / start if each.legal else 2 - 1 / (1 + each.depth) for each in own
+            ]
             if (best := min(own, key=lambda trial: trial.rank)).legal:
                 self._findings[index].offer(best.hpwl, to_poses(board, best.best))
+        if all(each.poses is None for each in self._findings):
+            nearest = min(trials, key=lambda trial: trial.rank)
+            board = self._boards[nearest.board]
+            self._show(board, to_poses(board, nearest.best), "the nearest to legal")
         self._publish()
         metrics = {
             "eval_return": statistics.fmean(trial.total_reward for trial in trials),
@@ -142,8 +148,7 @@ class PcbTask:
             return
         board, hpwl, poses = found[self._shown % len(found)]
         self._shown += 1
-        picture = drawing.text(board, poses)
-        self._job.show("Best layout", text=f"{board.name}: HPWL {hpwl:.2f} mm\n{picture}")
+        self._show(board, poses, f"HPWL {hpwl:.2f} mm")
         layouts = [board.poses if each.poses is None else each.poses for board, each in pairs]
         rows = [(board, [(f"{board.name}: {hpwl:.2f} mm", poses)]) for board, hpwl, poses in found]
         try:
@@ -153,6 +158,9 @@ class PcbTask:
             write_atomically(self._path.with_suffix(".svg"), drawing.svg(rows))
         except OSError as error:  # The checkpoint holds them too.
             self._job.note(f"warning: cannot write {self._path}: {error.strerror}")
+
+    def _show(self, board: Board, poses: Poses, caption: str) -> None:
+        self._job.show("Best layout", text=f"{board.name}: {caption}\n{drawing.text(board, poses)}")
 
     def summary(self) -> list[str]:
         found = sum(each.poses is not None for each in self._findings)
