@@ -66,6 +66,11 @@ def test_whatever_the_speeds_it_keeps_the_budget_and_never_ends_slower(speeds, t
     assert (outcome.after or 0) >= (speed(START) or 0)
 
 
+def test_it_says_when_the_budget_cut_it_short():
+    assert tune(peaked(1), trials=4)[0].cut_short
+    assert not tune(peaked(1), trials=40)[0].cut_short
+
+
 def test_a_lucky_trial_does_not_win():
     luck = iter([150])
     outcome, bench = tune(lambda values: next(luck, 95) if values["mode"] == "b" else 100)

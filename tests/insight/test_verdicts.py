@@ -20,6 +20,10 @@ SLOW = {
     "one core under a shell": (sample(100, launcher="bash"), {"one_busy_core": {"threads": 8}}),
     "one core feeds the GPU": (sample(100, gpu=STARVED), {"one_busy_core": {"workers": 8}}),
     "crowded": (sample(800, waiting_percent=2400, busy_threads=32), {"too_many_threads": {}}),
+    "crowded, among neighbours": (
+        sample(500, others_percent=300, waiting_percent=5900, busy_threads=64),
+        {"too_many_threads": {}},
+    ),
     "throttled": (
         sample(200, quota=2, throttled_share=0.9, waiting_percent=600, busy_threads=8),
         {"cpu_throttled": {}},
@@ -37,6 +41,10 @@ SLOW = {
     "unnamed saves": (sample(60, written_bytes_per_s=200 * MIB, on_disk=1), {"checkpoints": {}}),
     "network disk": (sample(10, on_disk=1), {"waiting_for_disk": {}}),
     "local disk": (sample(40, iowait_percent=55, read_bytes_per_s=GIB), {"waiting_for_disk": {}}),
+    "a disk, among neighbours": (
+        sample(30, others_percent=700, read_bytes_per_s=40 * MIB),
+        {"waiting_for_disk": {}},
+    ),
     "swap": (
         sample(30, on_disk=1, major_faults_per_s=900, swap_in_bytes_per_s=30 * MIB),
         {"swapping": {"buffer_size": 500}},

@@ -133,11 +133,8 @@ def _conclude(tuner: "Tuner", tuning: "Tuning") -> None:
         say(f"{tuner.metric}: {before} before, {after} after{gain}", "bold green")
         say(f"  with {_words(outcome.changes)}")
     else:
-        say(f"{tuner.metric}: {before} before and after", "bold")
-        tried = any(tuner.choices.keys() & changes.keys() for changes, _ in tuner.history)
-        if tried:
-            say("  nothing that was tried is clearly faster")
-        elif tuner.choices:
-            say("  there was no time to try other settings. Give a longer --budget")
+        say(f"{tuner.metric}: {before} before and after; no other setting proved faster", "bold")
+    if outcome.cut_short:
+        say("  some settings were left untried: a longer --budget may find more")
     for proposal in tuning.proposals:
         say(f"left alone, as it changes learning: {proposal}")

@@ -38,7 +38,7 @@ def profile_text(start: Start, tuning: Tuning, hardware: Hardware) -> str:
     gpu = f"{hardware.gpus[0].name}, " if hardware.gpus else ""
     before = "it did not run" if outcome.before is None else format_number(outcome.before)
     description = (
-        f"{trainer.name} on {os.uname().nodename} ({gpu}{hardware.cpus} CPUs), "
+        f"{trainer.name} on {os.uname().nodename} ({gpu}usable CPUs: {hardware.cpus}), "
         f"{time.strftime('%F')}: {trainer.throughput} {format_number(outcome.after)}, "
         f"before {before}"
     )

@@ -4,7 +4,7 @@ import itertools
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 Changes = dict[str, Any]
@@ -30,6 +30,7 @@ class Outcome:
     changes: Changes
     before: float | None
     after: float | None
+    cut_short: bool = False  # The budget ended with promising moves untried.
 
 
 class Climb:
@@ -49,11 +50,11 @@ class Climb:
         self.rate = rate or 0.0
         self.tried: list[tuple[Changes, float]] = [({}, self.rate)]
 
-    def propose(self) -> Changes | None:
+    def propose(self, least_promise: float = _LEAST_PROMISE) -> Changes | None:
         seen = [changes for changes, _ in self.tried]
         moves = [(promise, changes) for promise, changes in self._moves() if changes not in seen]
         promise, changes = max(moves, key=lambda move: move[0], default=(0.0, {}))
-        return changes if promise >= _LEAST_PROMISE else None
+        return changes if promise >= least_promise else None
 
     def record(self, changes: Changes, rate: float | None) -> None:
         rate = rate or 0.0
@@ -122,13 +123,14 @@ def search(
     climb = Climb(start, choices, first_rate)
     # Held back to check a winner; a quarter of a generous budget.
     reserve = min(2 * _MOST_ROUNDS, max(2, math.floor(bench.trials_left() / 4)))
-    while bench.trials_left() >= 1 + reserve * bool(climb.rate):
+    while bench.trials_left() >= 1 + (reserve if climb.best else 1) * bool(first_rate):
         if (changes := climb.propose()) is None:
             break
         climb.record(changes, bench.measure(changes, _HOPELESS_SHARE * climb.rate))
+    cut_short = climb.propose(least_promise=1.0) is not None
     if not climb.best or first_rate is None:
-        return Outcome(climb.best, first_rate, climb.rate or None)
-    return _confirm(climb.best, first_rate, bench)
+        return Outcome(climb.best, first_rate, climb.rate or None, cut_short)
+    return replace(_confirm(climb.best, first_rate, bench), cut_short=cut_short)
 
 
 def _confirm(best: Changes, first_rate: float, bench: Bench) -> Outcome:
@@ -139,7 +141,7 @@ def _confirm(best: Changes, first_rate: float, bench: Bench) -> Outcome:
         if afters and bench.trials_left() < 2:
             break
         afters.append(bench.measure(best) or 0.0)
-        befores.append(bench.measure({}) or first_rate)
+        befores.append((bench.trials_left() >= 1 and bench.measure({})) or first_rate)
         if min(afters) > 1.25 * max(first_rate, *befores):
             break
     before, after = statistics.median(befores), statistics.median(afters)

@@ -83,7 +83,7 @@ class Tuner:
                 f"no trial could run: {first.problem and first.problem.message}. "
                 f"Lower {' or '.join(keys) or 'its size'} with --set, or pick a smaller --profile"
             )
-        return Tuning(outcome, self._proposals(outcome.changes, outcome.after))
+        return Tuning(outcome, self._proposals(outcome, outcome.after))
 
     def left_s(self) -> float:
         return self._ends_at - time.monotonic()
@@ -117,10 +117,11 @@ class Tuner:
         ran = ran[1:] or ran or [trial.seconds for _, trial in self.history[:1]]
         return max(0.1, sorted(ran)[len(ran) // 2])
 
-    def _proposals(self, best: Changes, rate: float) -> list[str]:
+    def _proposals(self, outcome: Outcome, rate: float) -> list[str]:
         batch, network = self._roles.get("batch", ""), self._roles.get("network", "")
-        proposals = []
-        if type(size := self.values.get(batch)) is int and self.trials_left() >= 0.8:
+        best, proposals = outcome.changes, []
+        spare = not outcome.cut_short and self.trials_left() >= 0.8
+        if type(size := self.values.get(batch)) is int and spare:
             larger = self.measure(best | {batch: 2 * size}) or 0.0
             if larger >= _PROPOSED_GAIN * rate:
                 gain = f"{larger / rate - 1:.0%} more {self.metric}"

@@ -89,7 +89,8 @@ def cpu_throttled(stretch: Stretch, facts: Facts) -> Finding | None:
 def cpu_shared(stretch: Stretch, facts: Facts) -> Finding | None:
     others, cores = (stretch.host("others_percent") or 0) / 100, stretch.samples[-1].host["cores"]
     held_up = _queueing(stretch) >= 0.25 and (stretch.host("waiting_percent") or 0) >= 25
-    if others < 0.25 * cores or not held_up or keeps_gpu_busy(stretch):
+    own_crowd = (stretch.host("busy_threads") or 0) >= 4 * cores
+    if others < 0.25 * cores or not held_up or own_crowd or keeps_gpu_busy(stretch):
         return None
     return Finding(
         "cpu_shared",

@@ -68,11 +68,14 @@ def waiting_for_disk(stretch: Stretch, facts: Facts) -> Finding | None:
     share, read = blocked / len(stretch.samples), stretch.host("read_bytes_per_s") or 0
     iowait = stretch.host("iowait_percent") or 0
     evidence = []
-    # A network disk shows only in the first way, and a local one more surely in the second.
+    # Samples miss brief waits, a network disk causes no iowait, and busy neighbours hide it.
     if share >= 0.4 and (stretch.host("on_disk") or 0) >= 0.4:
         evidence.append(f"a process was blocked on a disk in {share:.0%} of the samples")
     if iowait >= 30 and read >= 2**20:
         evidence.append(f"{iowait / 100:.1f} of its cores stood idle, waiting for a disk")
+    awake = (stretch.host("cpu_percent") or 0) + (stretch.host("waiting_percent") or 0)
+    if not evidence and read >= _HEAVY_BYTES_PER_S and awake < 75:
+        evidence.append(f"it slept for {100 - awake:.0f}% of the time, between reads")
     if not evidence or fills_cpus(stretch) or keeps_gpu_busy(stretch) or checkpoints(facts):
         return None
     return Finding(
