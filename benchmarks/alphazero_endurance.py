@@ -18,7 +18,7 @@ from azsup.trainer import read_hardware
 from azsup_trainers.alphazero.registration import TRAINER
 
 # Short iterations, and a replay that is full after twenty of them.
-SMALL = ["iterations=100", "games=200", "replay_size=20000", "arena_games=16", "rating_games=4"]
+SMALL = ["iterations=100", "games=100", "replay_size=8000", "arena_simulations=0"]
 
 
 def memory_mib(process):

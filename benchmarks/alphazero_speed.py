@@ -25,12 +25,12 @@ from azsup_trainers.alphazero.kernels.warm_up import load_kernels
 from azsup_trainers.alphazero.network import Network, Shape
 from azsup_trainers.alphazero.registration import TRAINER
 from azsup_trainers.alphazero.self_play import play
-from azsup_trainers.alphazero.self_play_pool import SelfPlayPool
+from azsup_trainers.alphazero.self_play_pool import KEEP_MEMORY, SelfPlayPool
 from azsup_trainers.common.device import open_device
 from azsup_trainers.common.workers import WorkerPool
 
 SIZES = {
-    "64x5": ("rtx3060", {"filters": 64, "blocks": 5, "games": 256}),
+    "64x5": ("rtx3060", {"filters": 64, "blocks": 5, "games": 400}),
     "rtx3060": ("rtx3060", {}),
     "cpu": ("cpu", {}),
 }
@@ -95,7 +95,7 @@ def beside_bare(settings, workers, features, seconds):
     shape, compute = Shape.of(settings.model_dump()), open_device(settings.device)
     weights = Network(shape).weights()
     with (
-        WorkerPool("bare", workers, partial(start_bare, settings)) as bare,
+        WorkerPool("bare", workers, partial(start_bare, settings), environment=KEEP_MEMORY) as bare,
         contextlib.closing(SelfPlayPool(settings, compute, [settings.device] * workers)) as pool,
     ):
 

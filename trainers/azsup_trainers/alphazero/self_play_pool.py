@@ -24,6 +24,11 @@ from azsup_trainers.common.workers import Beat, WorkerPool
 _SOLVER_TABLE_BITS = 18
 _MOST_GAMES_A_TASK = 8192
 _GAMES_RANGE = 2**22  # A beat is one number, so games go in its low bits and evaluations above.
+# Or glibc hands each pass's memory back to the kernel, and faulting it in again costs a quarter.
+KEEP_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+}
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,7 @@ class SelfPlayPool:
             "self-play",
             len(devices),
             partial(_start_worker, settings, devices, seats),
-            environment={} if compute.is_cuda else {"CUDA_VISIBLE_DEVICES": ""},
+            environment=KEEP_MEMORY | ({} if compute.is_cuda else {"CUDA_VISIBLE_DEVICES": ""}),
             note=note,
         )
         self._here = None if devices else _Player(settings, compute)

@@ -12,7 +12,7 @@ ArenaMode = Literal["batch", "cpu", "gpu"]
 Body = Literal["resnet", "graph"]
 LARGEST_SIDE = 10
 MOST_SIMULATIONS = 100_000
-ITERATIONS_WITHOUT_A_BUDGET = 40
+ITERATIONS_WITHOUT_A_BUDGET = 20
 _FLOPS_A_PIECE = 10**10  # Forward; with the backward pass, about half a second of a core.
 
 
