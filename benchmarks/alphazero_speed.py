@@ -66,7 +66,7 @@ def search_alone(settings):
     """Simulations a second on one core, and positions typical of self-play."""
     board = Shape.of(settings.model_dump()).board()
     evaluator, solver, started = Instant(board), make_solver(board, 18), time.process_time()
-    played = play(board, solver, evaluator, settings, np.arange(2048), lambda *_: None)
+    played = play(board, solver, evaluator, settings, np.arange(1024), lambda *_: None)
     speed = played.evaluations / (time.process_time() - started)
     return speed, np.random.default_rng(0).permutation(evaluator.asked)
 
@@ -162,7 +162,8 @@ def main():
             continue
         settings = settings_for(size, options.device, options.graphs)
         supply, features = search_alone(settings)
-        print(f"{size}: the search alone supplies {supply:,.0f} simulations/s on a core")
+        unsolved, _ = search_alone(settings.model_copy(update={"solver_moves": 0}))
+        print(f"{size}: the search alone, on a core: {supply:,.0f}/s; solver off {unsolved:,.0f}/s")
         for workers in options.workers if options.device == "cpu" else [1]:
             ours, bare = beside_bare(settings, workers, features, options.seconds)
             print(f"  {workers} worker(s): {ours:,.0f}/s, bare {bare:,.0f}/s: {ours / bare:.0%}")
