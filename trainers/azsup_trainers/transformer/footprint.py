@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 _MB = 10**6
 # Measured: the interpreter, torch and numba; a loader's worker.
-_PROCESS_BYTES, _WORKER_BYTES = 430 * _MB, 35 * _MB
+_PROCESS_BYTES, _WORKER_BYTES = 520 * _MB, 35 * _MB
 # Reasoned: CUDA's libraries on the host, and its context on the card.
 _CUDA_HOST_BYTES, _CUDA_CONTEXT_BYTES = 1500 * _MB, 600 * _MB
 _TOKENS_A_SENTENCE = 40
