@@ -220,7 +220,7 @@ class Views:
         status, panels = self._scene.status, self._panel_panes()
         result = [self._result] if status and status.snapshot.result else []
         others: list[Sheet] = [*result, self._checkpoints, *panels]
-        if area.width < 100:
+        if area.width < 118:
             return [(self._pages["Details"].of(*others, self._settings), area)]
         widest = max((panel.wants_width() for panel in panels), default=0)
         settings, area = cut_right(area, max(area.width // 2, min(widest, area.width - 44)))
