@@ -19,7 +19,7 @@ from pathlib import Path
 import psutil
 
 from azsup.insight.tune.trials import mean_rate
-from azsup.units import parse_duration
+from azsup.units import format_duration
 
 WORKLOAD = Path(__file__).with_name("why_workloads.py")
 CPUS = min(2, len(os.sched_getaffinity(0)))
@@ -178,12 +178,9 @@ def leak():
     mb_per_s = round(free_mb / 600)
     run = script(**LIGHT, threads=1, sleep_ms=100, leak_mb_per_s=mb_per_s, seconds=seconds)
     finding = run.finding("memory_growth")
-    said_s = finding and parse_duration(re.search(r"about (\w+)", finding["title"])[1])
-    return (
-        run,
-        None,
-        f"a kill in {said_s} s; by the leak's size, {free_mb / mb_per_s - seconds:.0f}",
-    )
+    said = finding and re.search(r"about (\w+)", finding["title"])[1]
+    due = format_duration(free_mb / mb_per_s - seconds)
+    return run, None, f"a kill in {said}; the leak's size gives {due}"
 
 
 def trainer(name, metric, kind, **settings):

@@ -148,6 +148,13 @@ def test_a_leak_is_seen_while_other_programs_come_and_go(tmp_path):
     assert "about 2m50s" in finding.title
 
 
+def test_the_memory_given_back_at_exit_does_not_hide_a_leak(tmp_path):
+    samples = filling([*range(0, 2 * GIB, 16 * MIB), 0])
+    [finding] = why(tmp_path, samples, state=State.FINISHED, settings={}).findings
+    assert "about 4m18s" in finding.title
+    assert finding.settings == {"buffer_size": 500}
+
+
 def test_memory_that_another_takes_is_not_blamed_on_a_setting(tmp_path):
     [finding] = why(tmp_path, filling(range(0, GIB, 8 * MIB), own=False), settings={}).findings
     assert (finding.kind, finding.settings) == ("memory_growth", {})
@@ -157,8 +164,9 @@ def test_growth_that_cannot_kill_is_passed_over(tmp_path):
     levelled = filling([min(at, 40) * 50 * MIB for at in range(80)])
     mapped = [sample(rss=at * GIB) for at in range(80)]
     assert kinds(why(tmp_path, levelled)) == kinds(why(tmp_path, mapped)) == []
-    finished_in_time = why(tmp_path, filling(range(0, GIB, 8 * MIB)), state=State.FINISHED)
-    assert kinds(finished_in_time) == []
+    slow = filling(range(0, 128 * MIB, MIB))
+    assert kinds(why(tmp_path, slow)) == ["memory_growth"]
+    assert kinds(why(tmp_path, slow, state=State.FINISHED)) == []
 
 
 def test_the_growth_of_a_starting_program_counts_only_if_the_end_is_near(tmp_path):

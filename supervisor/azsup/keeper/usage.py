@@ -1,6 +1,5 @@
 """Samples of CPU, memory and GPU use: the records of `usage.jsonl`."""
 
-import os
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -109,10 +108,7 @@ class Sampler:
         used_s = process.cpu_s - self._cpu_s.get(process.identity, 0.0)
         key = (process.identity, process.name)
         if key not in self._labels:
-            words = [os.path.basename(word) for word in processes.command_line(process.pid)]
-            # Only the program and its script: arguments are long, and may be secrets.
-            shown = [word for word in words[:5] if not word.startswith("-")][:3]
-            self._labels[key] = " ".join(" ".join(shown).split())[:80] or process.name
+            self._labels[key] = processes.label(process)
         return {
             "pid": process.pid,
             "parent": process.parent,

@@ -22,14 +22,15 @@ _SCARCE_BYTES = 256 * 2**20
 def _steady_rise(samples: Sequence[Sample], key: str, sign: int = 1) -> float | None:
     """Bytes a second, if the floor rises from each part to the next and is not levelling off.
 
-    The floor, since what a phase takes and gives back is no leak.
+    The floor, since what a phase takes and gives back is no leak; but not the very lowest point,
+    which may be of a process on its way out.
     """
     points = [(sign * each.host[key], each.time) for each in samples if key in each.host]
     size = len(points) // _PARTS
     if size < 2:
         return None
     points = points[-size * _PARTS :]
-    floors = [min(points[at : at + size]) for at in range(0, len(points), size)]
+    floors = [sorted(points[at : at + size])[size // 4] for at in range(0, len(points), size)]
     rates = [(b - a) / max(1e-3, t - s) for (a, s), (b, t) in itertools.pairwise(floors)]
     grown, span_s = floors[-1][0] - floors[0][0], floors[-1][1] - floors[0][1]
     if grown < _LEAST_GROWTH_BYTES or span_s <= 0 or min(rates) < 0.3 * grown / span_s:
@@ -42,7 +43,8 @@ def memory_growth(facts: Facts) -> Finding | None:
     """Free memory decides: mapped files raise a run's size, and copies after a fork do not."""
     samples = facts.samples
     growth, loss = _steady_rise(samples, "rss_bytes"), _steady_rise(samples, "headroom_bytes", -1)
-    seen_s, free = samples[-1].time - samples[0].time, samples[-1].host["headroom_bytes"]
+    now = min(samples[-3:], key=lambda sample: sample.host["headroom_bytes"])
+    seen_s, free = samples[-1].time - samples[0].time, now.host["headroom_bytes"]
     fallen = samples[0].host["headroom_bytes"] - free
     # Other programs come and go, which can hide how steady the fall is.
     if growth and not loss and fallen >= 0.5 * growth * seen_s:
@@ -50,13 +52,13 @@ def memory_growth(facts: Facts) -> Finding | None:
     if loss is None:
         return None
     kill_s = free / loss
-    # A finished run is worth a word if one twice as long would have died.
-    horizon_s = _HORIZON_S if facts.left_s is None else facts.left_s or seen_s
+    # A finished run may have been a trial of a longer one.
+    horizon_s = _HORIZON_S if facts.left_s is None else facts.left_s or 10 * seen_s
     reach = next((times for least_s, times in _REACH if seen_s >= least_s), 0)
     if kill_s >= min(horizon_s, reach * seen_s):
         return None
     ours = growth is not None and growth >= 0.5 * loss
-    size = format_bytes(samples[-1].host.get("rss_bytes"))
+    size = format_bytes(now.host.get("rss_bytes"))
     return Finding(
         "memory_growth",
         f"Memory is filling up: a kill in about {format_duration(kill_s)} at this rate",
