@@ -113,11 +113,10 @@ def main():
     else:
         steps = options.steps
         values = {"env": options.env, "steps": steps, "eval_every": steps, "eval_episodes": 50}
-        mine, theirs = (
-            statistics.median(each.score for each in done)
-            for done in compare(values, options.seeds)
-        )
-        print(f"median return on {options.env}: {mine:.2f} against {theirs:.2f}")
+        returns = [[each.score for each in done] for done in compare(values, options.seeds)]
+        for average in (statistics.mean, statistics.median):
+            mine, theirs = map(average, returns)
+            print(f"{average.__name__} return on {options.env}: {mine:.2f} against {theirs:.2f}")
 
 
 if __name__ == "__main__":
