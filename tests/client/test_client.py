@@ -39,10 +39,15 @@ def test_the_example_saves_pauses_takes_settings_stops_and_resumes(azsup):
     assert (saved["step"], azsup.status()["state"]) == (azsup.status()["step"], "paused")
     azsup("resume", "r")
     azsup.until(lambda status: status["settings"] == {"rate": 0.5} and not status["pending"])
+    azsup("pause", "r")
+    azsup("set", "r", "note=pending")
     azsup("stop", "r")
     stopped_at = azsup.status()["step"]
     azsup("resume", "r")
-    assert azsup.until(lambda status: status["step"] > stopped_at)["settings"] == {"rate": 0.5}
+    assert azsup.until(lambda status: status["step"] > stopped_at)["settings"] == {
+        "rate": 0.5,
+        "note": "pending",
+    }
     assert (steps := [each["step"] for each in azsup.metrics()]) == list(range(1, len(steps) + 1))
 
 

@@ -83,6 +83,13 @@ def test_an_error_that_the_run_got_over_is_not_its_cause(status, ending, kind):
     assert diagnose(Death(0, lines)) is None
 
 
+def test_what_is_printed_on_the_way_out_does_not_hide_the_cause():
+    noise = ["Exception ignored in: <function __del__>", *traceback("AssertionError: child")]
+    lines = [*traceback(OOM), *noise, "wandb: epoch 3", "wandb: loss 0.31"]
+    assert diagnose(Death(1, lines)).kind == "gpu_oom"
+    assert diagnose(Death(1, traceback("KeyError: 3"), non_finite="inf")).kind == "exception"
+
+
 def test_source_code_in_a_traceback_is_not_evidence():
     lines = traceback("    except torch.OutOfMemoryError:", "KeyError: 3")
     assert diagnose(Death(1, lines)).message == "KeyError: 3"

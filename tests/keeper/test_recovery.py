@@ -10,7 +10,7 @@ import termios
 import pytest
 
 from azsup.hardware import processes
-from tests.driver import until
+from tests.driver import COMMAND, until
 
 WAITS = """
     import os, subprocess, sys, time
@@ -86,6 +86,36 @@ def test_the_true_exit_status_survives_the_keeper(azsup):
     until(lambda: not processes.look(before["pid"]))
     azsup("wait", "r", expect=7)
     assert not azsup.processes()
+
+
+def test_a_new_keeper_does_not_take_its_backlog_for_a_hang(azsup):
+    azsup.start("""
+        import azsup, os, time
+        with azsup.phase("train", deadline_s=4) as phase:
+            print("up")
+            while not os.path.exists("go"):
+                phase.advance(), time.sleep(0.05)
+            for step in range(40_000):
+                azsup.progress(1, 1), phase.advance()
+            for step in range(100):
+                phase.advance(), time.sleep(0.05)
+            open("behind", "w")
+            while not os.path.exists("exit"):
+                phase.advance(), time.sleep(0.05)
+    """)
+    kill(azsup.until_output("up")["keeper_pid"])
+    (azsup.cwd / "go").touch()
+    until((azsup.cwd / "behind").exists)
+    assert azsup.status()["state"] == "running"
+    (azsup.cwd / "exit").touch()
+    azsup("wait", "r")
+
+
+def test_a_run_that_looks_at_another_does_not_end_it(azsup):
+    azsup.start(WAITS)
+    kill(azsup.until_output("up")["keeper_pid"])
+    azsup("run", "--name", "looker", "--", *COMMAND, "status")
+    assert azsup.status()["state"] == "running"
 
 
 def test_a_new_keeper_keeps_the_deadline(azsup):

@@ -47,11 +47,12 @@ def test_retries_go_on_from_the_checkpoint_for_as_long_as_there_is_progress(azsu
     assert (status["attempt"], os.path.basename(status["checkpoint"])) == (4, "4")
 
 
-def test_saving_the_same_steps_again_is_no_progress(azsup):
-    source = """
+@pytest.mark.parametrize("logged", ["step", "None"])
+def test_saving_the_same_steps_again_is_no_progress(azsup, logged):
+    source = f"""
         import azsup, os
         for step in (1, 2):
-            azsup.log(step, loss=1)
+            azsup.log({logged}, loss=1)
             azsup.saved(__file__)
         os.abort()
     """
@@ -92,6 +93,15 @@ def test_a_silent_hang_has_its_stacks_saved_and_is_retried(azsup, hang):
     stacks = azsup.folder().stacks_file(1).read_text()
     assert "in stuck_step" in stacks and "in stuck_worker" in stacks
     assert status["attempt"] == 2
+
+
+def test_a_secret_in_a_childs_arguments_is_not_stored(azsup):
+    line = shlex.join(azsup.script("import time\ntime.sleep(600)")) + ' --token "$SECRET"; true'
+    words = ["--name", "r", "--stall-timeout", 1, "--", "sh", "-c", line]
+    azsup("run", *words, env={"SECRET": "hush-hush"}, expect=124)
+    stored = [path.read_bytes() for path in azsup.folder().path.rglob("*") if path.is_file()]
+    assert b"hush-hush" not in b"".join(stored)
+    assert "train.py" in azsup.folder().stacks_file(1).read_text()
 
 
 def test_a_phase_deadline_ends_a_hang_that_still_prints(azsup):

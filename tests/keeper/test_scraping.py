@@ -24,7 +24,14 @@ from azsup.keeper.scraping.tensorboard import read_scalars
         ("loss=inf", {"loss": float("inf")}, None),
         ("time: 12:30:45 on cuda:0, version=1.2.3, date: 2024-01-05", {}, None),
         ("train.py:12: UserWarning: 3 workers; found: 2 files; mode=inference", {}, None),
-        ("    x = f(dropout=0.1)", {}, None),
+        ("Namespace(lr=0.1, steps=10000)", {}, None),
+        (
+            "    Train Loss: 1,234.5 Acc: 0.9 | [val] acc=0.8",
+            {"train_loss": 1234.5, "acc": 0.9, "val_acc": 0.8},
+            None,
+        ),
+        ("step 5 lr 3e-4 best loss 0.3", {"lr": 3e-4, "best_loss": 0.3}, 5),
+        ("loss: 0.3121:  10%|#  | 10/100 [00:01<00:09,  9.9it/s]", {"loss": 0.3121}, None),
     ],
 )
 def test_numbers_in_a_line(line, metrics, step):
@@ -49,6 +56,24 @@ def test_a_line_printed_beside_a_bar_takes_its_step_from_it():
     data = b"\r  3%|#  | 570/20000 [00:10<06:12, 52.15it/s]\r   \r{'loss': '2.591'}\n"
     (record,) = OutputScraper().feed(data)
     assert (record["step"], record["loss"]) == (570, 2.591)
+
+
+def test_source_code_in_a_traceback_is_no_metric():
+    assert OutputScraper().feed(b'  File "t.py", line 3, in f\n    x = f(dropout=0.1)\n') == []
+
+
+def test_steps_and_progress_count_on_over_epochs():
+    scraper = OutputScraper()
+    lines = b"Epoch [1/5], Step [600/600], Loss: 0.3\nEpoch [2/5], Step [100/600], Loss: 0.2\n"
+    assert [record["step"] for record in scraper.feed(lines)] == [600, 700]
+    scraper.feed(b"Epoch 2/10:  50%|#  | 50/100 [00:05<00:05,  9.9it/s]\n")
+    assert (scraper.bar.done, scraper.bar.total, scraper.bar.left_s) == (1.5, 10, 85)
+
+
+def test_a_finished_start_up_bar_is_not_the_runs_progress():
+    scraper = OutputScraper()
+    scraper.feed(b"Loading: 100%|##| 2/2 [00:01<00:00,  1.9it/s]\nstep 1 loss=2.0\n")
+    assert scraper.bar is None
 
 
 def test_the_outer_of_two_bars_is_the_runs_progress():

@@ -66,6 +66,24 @@ def test_a_slow_save_on_sigterm_completes_under_any_shell_line(azsup, line):
     assert not azsup.processes()
 
 
+@pytest.mark.parametrize("checks_in", [False, True])
+def test_a_stopped_shell_script_runs_its_exit_trap_and_not_its_next_line(azsup, checks_in):
+    source = "import azsup, time\nprint('up')\nwhile True: azsup.safe_point(), time.sleep(0.05)"
+    script = shlex.join(azsup.script(source if checks_in else SLOW_SAVER))
+    line = f"exec > >(tee log); trap 'touch tidied' EXIT; {script}; touch done"
+    azsup("run", "--name", "r", "-d", "--", "bash", "-c", line)
+    azsup.until_output("up")
+    azsup("stop", "r")
+    assert (azsup.cwd / "tidied").exists() and not (azsup.cwd / "done").exists()
+    assert "sending SIG" not in azsup.journal()
+
+
+def test_a_save_that_fails_on_a_stop_is_told(azsup):
+    azsup.start("import azsup, time\nwhile True: azsup.safe_point(lambda: 1 / 0), time.sleep(0.1)")
+    azsup.until(lambda status: azsup.folder().read_snapshot().attempt.checks_in)
+    assert "may not have saved: it failed while stopping (ZeroDivision" in azsup("stop", "r").stdout
+
+
 def test_a_shell_script_with_a_trap_is_itself_asked(azsup):
     line = "trap 'sleep 0.5; echo saved; exit' TERM; echo up; while true; do sleep 100; done"
     azsup("run", "--name", "r", "-d", "--", "bash", "-c", line)

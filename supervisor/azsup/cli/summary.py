@@ -109,4 +109,7 @@ def _next_steps(status: RunStatus) -> Iterator[Section]:
     elif status.state is not State.FINISHED and (
         status.state.ended or status.state is State.PAUSED
     ):
-        yield "to go on", [resume]
+        yield (
+            "to run again" if status.state.ended and status.starts_afresh else "to go on",
+            [resume],
+        )

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from azsup.hardware.gpus import Gpu
 from azsup.runs import locks
-from azsup.runs.home import runs_dir
 
 # A desktop's display takes up to about this much of a card that is otherwise idle.
 _IDLE_BYTES = 3 << 29
@@ -24,8 +23,9 @@ def is_free(gpu: Gpu) -> bool:
 class Line:
     """One run's place in the line for a kind of resource: `gpu` or `cpu`."""
 
-    def __init__(self, kind: str, joined: float, name: str) -> None:
-        self._folder = runs_dir().with_name("queue") / os.uname().nodename / kind
+    def __init__(self, kind: str, joined: float, run_dir: Path) -> None:
+        self._runs_dir, name = run_dir.parent, run_dir.name
+        self._folder = self._runs_dir.with_name("queue") / os.uname().nodename / kind
         self._ticket = self._folder / f"ticket-{joined:020.6f}-{name}"
         self._ticket_lock: int | None = None
         self.claims: dict[str, int] = {}  # The descriptors that hold them.
@@ -52,7 +52,7 @@ class Line:
         # A dead ticket is left for its run's next keeper to take up, unless the run is gone.
         if locks.is_held(ticket):
             return True
-        if not (runs_dir() / ticket.name.split("-", 2)[2]).exists():
+        if not (self._runs_dir / ticket.name.split("-", 2)[2]).exists():
             ticket.unlink(missing_ok=True)
         return False
 

@@ -133,6 +133,21 @@ def command_line(pid: int) -> list[str]:
     return [word.decode(errors="replace") for word in _read(pid, "cmdline").split(b"\0") if word]
 
 
+def label(process: Process) -> str:
+    """The program and its script or module. Arguments are left out: they may be secrets."""
+    program, *words = command_line(process.pid) or [process.name]
+    shown = [os.path.basename(program.split(" ")[0])]
+    for before, word in zip(["", *words], words, strict=False):
+        if word == "-c":
+            break
+        if before == "-m" or word.endswith((".py", ".sh")):
+            shown.append(os.path.basename(word))
+            # Ours are followed by the name of a trainer, or of a kind of worker.
+            shown += words[words.index(word) + 1 :][:1] if word.startswith("azsup") else []
+            break
+    return " ".join(shown)[:80]
+
+
 def open_files(pid: int) -> list[str]:
     paths = []
     with contextlib.suppress(OSError):

@@ -31,7 +31,7 @@ def diagnose(death: Death) -> Cause | None:
     """None if it succeeded: what a run printed on the way is never held against it."""
     if death.status == 0:
         return None
-    lines = [line for raw in death.lines if (line := _PREFIX.sub("", raw)).strip()]
+    lines = _without_exit_noise([_PREFIX.sub("", line) for line in death.lines])
     if death.reported:
         known_fix = next(
             (k.fix for k in KNOWN if k.kind == death.reported.kind != "exception"), None
@@ -52,16 +52,29 @@ def diagnose(death: Death) -> Cause | None:
     evidence = _evidence(final or lines)
     if death.disk_full and not silent:  # Its last words could not be written either.
         return DISK_FULL.cause(evidence)
-    if death.non_finite and not silent:
-        return NON_FINITE.cause(evidence, death.non_finite)
     if number in signal.valid_signals() and (death.status < 0 or number < 32):
         return _signal_cause(number, evidence)
     if (raised := _exception_line(final)) is not None:
         fix = "The traceback is in the log. Mend it, then resume"
         return Cause("exception", final[raised][:300], fix, _evidence(final[: raised + 1]), True)
+    if death.non_finite:
+        return NON_FINITE.cause(evidence, death.non_finite)
     fix = "See the end of the log"
     retryable = death.status not in (2, 126, 127)  # Bad usage, or nothing to run.
     return Cause("exit", f"it exited with status {death.status}", fix, evidence, retryable)
+
+
+def _without_exit_noise(lines: list[str]) -> list[str]:
+    """Drop what is printed on the way out: wandb's summary, and errors in `__del__` or atexit."""
+    kept, ignoring = [], False
+    for line in lines:
+        if line.startswith("Exception ignored"):
+            ignoring = True
+        elif ignoring:
+            ignoring = line.startswith((" ", _TRACEBACK))  # Up to and with the exception's line.
+        elif line.strip() and not line.startswith("wandb:"):
+            kept.append(line)
+    return kept
 
 
 def _final_report(lines: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ from azsup.runs.spec import Setting
 Event = dict[str, Any]
 _CHECKPOINTS_KEPT = 8
 _MOST_PHASE_NAMES = 100
+_SURELY_PROGRESS_S = 60.0  # For a save with no step, over the file of the save before.
 
 
 def set_progress(snapshot: Snapshot, done: float, total: float, unit: str, at_s: float) -> None:
@@ -110,6 +111,8 @@ class EventLog:
 
     def _on_check_in(self, attempt: Attempt, event: Event) -> None:
         attempt.checks_in = attempt.under_way = True
+        if event["pid"] not in attempt.checked_in:
+            attempt.checked_in = [*attempt.checked_in[-63:], event["pid"]]
         attempt.can_save |= bool(event["can_save"])
 
     def _on_paused(self, attempt: Attempt, event: Event) -> None:
@@ -125,8 +128,10 @@ class EventLog:
         # A script that starts afresh and dies at the same place saves, but gets no further.
         reached = event.get("logged_step") if step is None else step
         furthest = snapshot.furthest_step
-        further = reached is None or furthest is None or reached > furthest
-        if further and reached is not None:
+        if reached is None:
+            is_new = all(each.path != new.path for each in snapshot.checkpoints)
+            further = is_new or event["clock_s"] - attempt.started_s > _SURELY_PROGRESS_S
+        elif further := furthest is None or reached > furthest:
             snapshot.furthest_step = reached
         # A save on the way out of a hang is no progress, or the hang would be retried for ever.
         if not (attempt.ending and attempt.ending.reason == "stall"):

@@ -31,11 +31,13 @@ class Intake:
     def __init__(self, folder: RunFolder, snapshot: Snapshot, scrape: bool) -> None:
         self._folder, self._snapshot, self._scrape = folder, snapshot, scrape
         self._scraper = OutputScraper(int(snapshot.step or 0))
+        self._from_event_files: set[str] = set()
         self.events = EventLog(folder, snapshot)
+        self.behind = False  # Events are still unread, so the phases on record are old.
 
     def read(self, attempt: Attempt) -> bool:
         """Take a bounded amount. Returns whether there was anything, which is a sign of life."""
-        before = dict(self._snapshot.offsets)
+        before, self.behind = dict(self._snapshot.offsets), False
         try:
             self._read_all(attempt)
         except Exception:
@@ -50,8 +52,8 @@ class Intake:
             if path.name != _SCRAPED and (records := self._new_records(path.name, skip=True)):
                 attempt.logs_metrics = attempt.under_way = True
                 self._note(records)
-        self._read_output(attempt)
         self._read_event_files(attempt)
+        self._read_output(attempt)
 
     def drain(self, attempt: Attempt) -> None:
         while self.read(attempt):
@@ -76,7 +78,9 @@ class Intake:
             return []
         if skip and size - offset > _MOST_BACKLOG_BYTES:
             offset = size - _CHUNK_BYTES
-        records, offsets[name] = files.read_from(path, offset, _CHUNK_BYTES * (2 if skip else 16))
+        limit = _CHUNK_BYTES * (2 if skip else 16)
+        records, offsets[name] = files.read_from(path, offset, limit)
+        self.behind |= not skip and size - offset > limit
         return records
 
     def _read_output(self, attempt: Attempt) -> None:
@@ -91,7 +95,10 @@ class Intake:
             offset = end - _CHUNK_BYTES // 8
         start, data = read_output(self._folder, offset, _CHUNK_BYTES)
         offsets[_OUTPUT] = start + len(data) if data else end
+        had_bar = self._scraper.bar is not None
         self._keep(attempt, self._scraper.feed(data))
+        if had_bar and self._scraper.bar is None and not attempt.reports_progress:
+            self._snapshot.progress = None
         if (bar := self._scraper.bar) and not attempt.reports_progress:
             snapshot = self._snapshot
             set_progress(snapshot, bar.done, bar.total, bar.label, snapshot.clock.read())
@@ -109,6 +116,11 @@ class Intake:
         self, attempt: Attempt, records: list[dict[str, Any]], beside_logged: bool = False
     ) -> None:
         # A script that logs a metric and prints it too should not have it twice.
+        if beside_logged:
+            self._from_event_files.update(name for record in records for name in record)
+        elif taken := self._from_event_files - set(AXES):
+            kept = ({k: v for k, v in record.items() if k not in taken} for record in records)
+            records = [record for record in kept if len(record) > len(AXES)]
         if records and (beside_logged or not attempt.logs_metrics):
             with contextlib.suppress(OSError):
                 files.append(self._folder.reports_dir / _SCRAPED, *records)

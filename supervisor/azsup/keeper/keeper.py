@@ -11,7 +11,7 @@ from azsup.hardware import processes
 from azsup.keeper import attempts, causes, tree
 from azsup.keeper.attempts import ShimRecord
 from azsup.keeper.context import Context
-from azsup.keeper.lifecycle import End, after_exit, allowed_retries, halved
+from azsup.keeper.lifecycle import End, after_exit, allowed_retries, halved, unclean_stop
 from azsup.keeper.postmortem import find_cause
 from azsup.keeper.sites import Grant, Interruption, Site, Wait
 from azsup.keeper.watch import Watch
@@ -168,6 +168,9 @@ class Keeper:
         text = f"attempt {attempt.number} " + (f"failed: {failed.message}" if failed else "ended")
         facts = {"attempt": attempt.number, "exit_code": snapshot.exit_code, "cause": failed}
         self.folder.journal("attempt_end", text, **facts)
+        if attempt.ending and failed is None and (doubt := unclean_stop(attempt.ending, cause)):
+            snapshot.warnings["unsaved"] = f"it may not have saved: {doubt}"
+            self.folder.journal("warning", snapshot.warnings["unsaved"])
         if interruption and not run.stop_wanted:
             self._yield_to(interruption)
         elif reason not in ("release", "interrupted") or (cause and cause.kind == "disk_full"):

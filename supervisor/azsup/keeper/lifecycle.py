@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from azsup.runs.snapshot import Cause, State
+from azsup.runs.snapshot import Cause, Ending, State
 
 DEFAULT_RETRIES = 3
 _LONGEST_BACKOFF_S = 60.0
@@ -42,6 +42,16 @@ def after_exit(cause: Cause | None, stopped: bool, failures: int, retries: int) 
         message = f"{cause.message} ({failures} attempts in a row, with no new checkpoint)"
         return End(State.FAILED, replace(cause, message=message))
     return Restart(min(2.0 ** min(failures - 1, 10), _LONGEST_BACKOFF_S))
+
+
+def unclean_stop(ending: Ending, cause: Cause | None) -> str | None:
+    """What went wrong in an attempt that was asked to end, if anything did."""
+    if cause is None:
+        return None
+    if cause.kind in ("signal", "exit"):
+        return "it was still going when its time to save ran out" if ending.terminated else None
+    asked_for = any(word in cause.message for word in ("KeyboardInterrupt", "Signal", "SIGTERM"))
+    return None if asked_for else f"it failed while stopping ({cause.message})"
 
 
 def halved(values: Mapping[str, object], lowerable: Iterable[str]) -> dict[str, int]:

@@ -26,6 +26,10 @@ def follow_wanted(
         attempt.frozen = False
     if not wanted.pause:
         return False
+    if saving and not attempt.at_safe_point:  # It has to run on to one.
+        snapshot.clock.start()
+        publisher.orders(wanted)
+        return False
     was_paused = snapshot.state is State.PAUSED
     waited_s = snapshot.clock.read() - (attempt.pause_asked_s or 0)
     by_force = not attempt.checks_in or waited_s > _SAFE_POINT_PATIENCE_S

@@ -70,7 +70,7 @@ class QueueSite(Site):
         super().__init__(folder)
         self._placement, self._snapshot, self._environment = spec.placement, snapshot, environment
         self._kind = "gpu" if spec.placement.gpus else "cpu"
-        self._line = Line(self._kind, snapshot.submitted, folder.name)
+        self._line = Line(self._kind, snapshot.submitted, folder.path)
         self._gpus = GpuWatcher()
 
     def admit(self) -> Grant | Wait:

@@ -23,7 +23,7 @@ def save_stacks(tree: Sequence[Process], path: Path) -> list[str]:
         # Only a process that ran our sitecustomize has the file open.
         if os.path.realpath(path) not in processes.open_files(process.pid):
             continue
-        command = inert(" ".join(processes.command_line(process.pid)))[:160]
+        command = inert(processes.label(process))
         with contextlib.suppress(OSError), path.open("a") as file:
             file.write(f"\n== {time.strftime('%F %T')}, pid {process.pid}: {command}\n")
         before = files.size(path)

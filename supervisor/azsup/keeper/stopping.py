@@ -35,10 +35,24 @@ def press(
             folder.journal("signal", f"sending SIGTERM to {count}{left}")
             ending.terminated, ending.signalled = True, []
         _send_once(ending, members, signal.SIGTERM)
-    elif ask_with is not None:
-        shells = {process.pid for process in members if tree.is_shell(process)}
-        _send_once(ending, tree.to_ask(members, shells, ending.signalled), ask_with)
+    elif ending.reason != "leftovers":
+        layout = hold_shells(ending, members)
+        for shell in layout.idle_shells:
+            # One that was held must not go on to its next line, as bash would after a SIGINT.
+            held = shell.identity in ending.held
+            _send_once(ending, [shell], signal.SIGTERM if held or not ask_with else ask_with)
+        if ask_with is not None:
+            _send_once(ending, layout.scripts, ask_with)
+        frozen = [process for process in frozen if process not in layout.waiting_shells]
     tree.signal_all(frozen, signal.SIGCONT)
+
+
+def hold_shells(ending: Ending, members: Sequence[Process]) -> tree.Layout:
+    """Freeze the shells above a script: once it had saved and exited, they would run their rest."""
+    layout = tree.Layout(members, ending.signalled)
+    tree.signal_all(layout.waiting_shells, signal.SIGSTOP)
+    ending.held += [s.identity for s in layout.waiting_shells if s.identity not in ending.held]
+    return layout
 
 
 def _send_once(ending: Ending, targets: Sequence[Process], number: int) -> None:

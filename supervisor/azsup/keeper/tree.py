@@ -57,32 +57,38 @@ def is_shell(process: Process) -> bool:
     return program in _SHELLS or process.name in _SHELLS
 
 
-def to_ask(
-    tree: Sequence[Process], shells: Collection[int], asked: Collection[Identity]
-) -> list[Process]:
-    """Who gets the stop signal: the topmost processes that are neither shells nor filters.
+class Layout:
+    """The top of a tree: its shells, and the scripts that they run."""
 
-    A shell would swallow it, and workers would die of it before their parent could save. A shell
-    that runs nothing but `sleep` is itself the script. Nothing below an asked process is chosen.
-    """
-    pids = {process.pid for process in tree}
+    def __init__(self, tree: Sequence[Process], signalled: Collection[Identity]) -> None:
+        self._tree, self._signalled = tree, signalled
+        self._shells = {process.pid for process in tree if is_shell(process)}
+        self.scripts: list[Process] = []
+        """The topmost processes that are not shells. Workers would die before they could save."""
+        self.waiting_shells: list[Process] = []
+        """Those with a script below them. They would swallow a signal, and then run on."""
+        self.idle_shells: list[Process] = []
+        """Those that run nothing but `sleep` or a filter."""
+        pids = {process.pid for process in tree}
+        for root in (process for process in tree if process.parent not in pids):
+            self._sort(root)
+        if signalled or any(each.name not in _FILTERS for each in self.scripts):
+            self.scripts = [each for each in self.scripts if each.name not in _FILTERS]
 
-    def below(parent: Process) -> list[Process]:
-        return [process for process in tree if process.parent == parent.pid]
+    def _below(self, parent: Process) -> list[Process]:
+        return [process for process in self._tree if process.parent == parent.pid]
 
-    def only_sleeps(process: Process) -> bool:
-        if process.pid in shells:
-            return all(map(only_sleeps, below(process)))
-        return process.name == "sleep"
+    def _is_idle(self, process: Process) -> bool:
+        if process.pid in self._shells:
+            return all(map(self._is_idle, self._below(process)))
+        return process.name == "sleep" or process.name in _FILTERS
 
-    def choose(process: Process) -> list[Process]:
-        if process.identity in asked:
-            return []
-        if process.pid not in shells:
-            return [process]
-        lower = [chosen for child in below(process) for chosen in choose(child)]
-        return [process, *lower] if only_sleeps(process) else lower
-
-    chosen = [each for root in tree if root.parent not in pids for each in choose(root)]
-    has_script = any(p.pid not in shells and p.name not in _FILTERS for p in tree) or asked
-    return [process for process in chosen if process.name not in _FILTERS or not has_script]
+    def _sort(self, process: Process) -> None:
+        if process.identity in self._signalled:
+            return  # What it starts now is part of its save, or of its trap.
+        if process.pid not in self._shells:
+            self.scripts.append(process)
+            return
+        (self.idle_shells if self._is_idle(process) else self.waiting_shells).append(process)
+        for child in self._below(process):
+            self._sort(child)

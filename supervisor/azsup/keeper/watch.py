@@ -94,7 +94,13 @@ class Watch:
         wanted, snapshot = self.run.wanted, self.snapshot
         pausing = wanted.pause and snapshot.state is not State.PAUSED
         saving = attempt.can_save and wanted.save not in (None, snapshot.save_answered)
-        return pausing or saving or attempt.ending is not None or attempt.trainer is None
+        return (
+            self.run.intake.behind
+            or pausing
+            or saving
+            or attempt.ending is not None
+            or attempt.trainer is None
+        )
 
     def _members(self, attempt: Attempt) -> list[Process]:
         if processes.find(attempt.shim):
@@ -138,7 +144,7 @@ class Watch:
         registered = run.spec.trainer is not None
         limits = (self.policy, snapshot.longest_quiet_s, snapshot.clock.read())
         stall = find_stall(attempt, *limits, registered=registered)
-        if stall is None or (attempt.stall_warned and not stall.fatal):
+        if stall is None or run.intake.behind or (attempt.stall_warned and not stall.fatal):
             return
         members = self._members(attempt)
         # A worker that died inside a phase left it open.
@@ -177,12 +183,18 @@ class Watch:
             ending.terminate_at_s = min(ending.terminate_at_s, now_s)
         if now_s >= ending.terminate_at_s or self.snapshot.state is State.PAUSED:
             run.set_state(State.STOPPING)
+        members = self._members(attempt)
+        if now_s < ending.terminate_at_s and ending.reason != "leftovers":
+            stopping.hold_shells(ending, members)  # Before the script can hear of the stop.
         ordered = run.publisher.orders(run.wanted)
-        by_orders = ordered and attempt.checks_in and ending.reason != "stall" and not trainer_gone
+        # A plain command may have gone on to a script that does not check in.
+        here = run.spec.trainer is None and run.spec.placement.slurm is None
+        listens = any(p.pid in attempt.checked_in for p in members) if here else attempt.checks_in
+        by_orders = ordered and listens and ending.reason != "stall" and not trainer_gone
         silent = by_orders or ending.reason == "leftovers"
         ask_with = None if silent else signal.Signals[f"SIG{self.policy.stop_signal}"]
         attempt.frozen = False
-        stopping.press(self.folder, ending, self._members(attempt), now_s, ask_with)
+        stopping.press(self.folder, ending, members, now_s, ask_with)
 
     def _reap(self) -> None:
         if self._shim:

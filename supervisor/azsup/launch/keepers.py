@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
+from azsup.client.link import ATTEMPT_VARIABLE
 from azsup.errors import UserError
 from azsup.hardware import processes
 from azsup.runs import locks
@@ -60,6 +61,8 @@ def current_status(folder: RunFolder) -> RunStatus:
         return judge(status)
     if _is_true(status):
         return status
+    if ATTEMPT_VARIABLE in os.environ:
+        return _unkept(status)  # A keeper started from inside a run would be ended with that run.
     _revive(status)
     give_up_at = time.monotonic() + _TAKEOVER_PATIENCE_S
     while True:

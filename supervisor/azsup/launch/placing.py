@@ -80,7 +80,11 @@ def _in_queue(request: Request, needs: Needs) -> tuple[Placement, list[str]]:
             raise UserError("here a run queues for GPUs or for CPUs. Leave out --gpus or --cpus")
         return Placement(queue=True, gpus=gpus), notes
     cpus = request.cpus or request.gpus or request.ranks or 1
-    if request.gpus:
+    if hardware.has_gpu:
+        if needs.gpu and request.gpus is None:
+            raise UserError("--cpus queues for CPUs alone. Add --set device=cpu, or use --gpus")
+        notes.append("it queues for CPUs alone, so the GPUs are hidden from it")
+    elif request.gpus:
         notes.append(f"no GPU here, so it queues for {cpus} CPU{'s' * (cpus > 1)}")
     if cpus > hardware.cpus:
         raise UserError(f"{cpus} CPUs would never be free: only {hardware.cpus} are usable")

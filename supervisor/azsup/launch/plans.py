@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from azsup.client.link import ATTEMPT_VARIABLE
 from azsup.errors import UserError
 from azsup.keeper.environment import callers_environment
 from azsup.launch.logout import logout_warning
@@ -38,4 +39,6 @@ def plan_placed(
     stem = os.path.splitext(os.path.basename(script))[0]
     spec = Spec(stem, time.time(), list(command), policy=policy, origin=origin, placement=placement)
     warning = logout_warning() if placement.slurm is None else None
+    if ATTEMPT_VARIABLE in os.environ and placement.slurm is None:
+        warning = "this is started from inside another run, and will be stopped when that one ends"
     return Plan(spec, environment, [*notes, *filter(None, [warning])])

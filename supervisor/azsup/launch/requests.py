@@ -41,8 +41,7 @@ def _check_release(status: RunStatus) -> None:
     spec, attempt = status.spec, status.snapshot.live_attempt
     if spec.placement.slurm is not None:
         raise UserError("under Slurm, azsup stop saves and frees the job, and resume submits anew")
-    resumes = spec.trainer or spec.policy.resume_args or status.snapshot.checkpoints
-    if attempt and not (resumes or attempt.can_save):
+    if attempt and status.starts_afresh and not attempt.can_save:
         raise UserError(
             f'"{status.name}" has reported no checkpoint and has no --resume-args, so it would '
             "start from the beginning. Pause it without --release, or stop it"

@@ -26,7 +26,7 @@ from azsup.runs.home import runs_dir
 from azsup.runs.snapshot import Snapshot, State
 from azsup.runs.spec import Spec
 from azsup.runs.status import RunStatus
-from azsup.runs.wanted import clear_wanted, want_settings
+from azsup.runs.wanted import clear_wanted, read_wanted, want_settings
 from azsup.units import format_duration
 
 
@@ -123,6 +123,8 @@ def restart_run(folder: RunFolder, assignments: Sequence[str] = (), **policy: An
         status = current_status(folder)
         if not status.state.ended:
             raise UserError(f'run "{folder.name}" is already {status.state}')
+        # Changes that were still pending when it ended apply now.
+        status.snapshot.applied |= read_wanted(folder).settings
         spec, notes = _changed_spec(status, assignments, policy)
         lock = locks.acquire(
             folder.keeper_lock, patience_s=5, required=spec.placement.slurm is None
@@ -172,6 +174,10 @@ def _changed_spec(
         raise UserError(
             f'"{status.name}" is a plain command, which has no settings to resume with. '
             "Resume it, and then use azsup set"
+        )
+    if status.starts_afresh:
+        notes.append(
+            "it has no reported checkpoint and no --resume-args: the same command runs again"
         )
     return spec, notes
 

@@ -36,10 +36,14 @@ def grid_points(grids: Sequence[str]) -> list[Point]:
 
 
 def fill_in(words: Sequence[str], point: Point) -> list[str]:
-    """Replace `{key}` for the grid's keys, and leave other braces alone."""
     for key in point:
         if not any(f"{{{key}}}" in word for word in words):
             raise UserError(f"the command never uses {{{key}}}. Put it where the value belongs")
+    return substitute(words, point)
+
+
+def substitute(words: Sequence[str], point: Point) -> list[str]:
+    """Replace `{key}` for the grid's keys, and leave other braces alone."""
     pattern = re.compile("|".join(re.escape(f"{{{key}}}") for key in point))
     return [pattern.sub(lambda found: point[found[0][1:-1]], word) for word in words]
 

@@ -92,6 +92,7 @@ class Ending:
     terminate_at_s: float
     cause: Cause | None = None
     signalled: list[Identity] = field(default_factory=list)
+    held: list[Identity] = field(default_factory=list)  # Shells, frozen until their script ends.
     terminated: bool = False
     killed: bool = False
 
@@ -111,6 +112,7 @@ class Attempt:
 
     under_way: bool = False
     checks_in: bool = False
+    checked_in: list[int] = field(default_factory=list)  # Their pids.
     can_save: bool = False
     logs_metrics: bool = False
     reports_progress: bool = False

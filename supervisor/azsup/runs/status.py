@@ -124,6 +124,13 @@ class RunStatus:
         return best.path if best and os.path.exists(best.path) else self.checkpoint
 
     @property
+    def starts_afresh(self) -> bool:
+        """Whether, as far as azsup knows, another attempt would begin from the beginning."""
+        spec = self.spec
+        resumes = spec.trainer or spec.policy.resume_args or self.snapshot.checkpoints
+        return self.snapshot.attempt is not None and not resumes
+
+    @property
     def exit_status(self) -> int:
         """What `run` and `wait` exit with once the run has ended."""
         cause = self.snapshot.cause

@@ -1,6 +1,7 @@
 """The entry point of a trainer's process, under a keeper or alone."""
 
 import argparse
+import gc
 import json
 import os
 import pkgutil
@@ -42,6 +43,8 @@ def run_trainer(trainer: Trainer, arguments: Sequence[str] | None = None) -> NoR
         _fail(TrainerError("exception", str(error)), error.exit_code)
     except TrainerError as error:
         _fail(error, 1)
+    finally:
+        gc.freeze()  # Collecting torch's and numba's objects at exit would take a second.
     sys.exit(0)
 
 

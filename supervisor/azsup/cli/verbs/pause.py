@@ -14,7 +14,7 @@ def command(
     ] = False,
 ) -> None:
     """Freeze a run, at a safe point if it has them."""
-    from azsup.cli.display import hint, say
+    from azsup.cli.display import hint, say, warn
     from azsup.launch import requests
     from azsup.launch.keepers import current_status
     from azsup.runs.catalog import find_runs
@@ -35,6 +35,8 @@ def command(
     for folder in folders:
         patience_s = 60 + folder.read_spec().policy.grace_s
         status = requests.wait_for(folder, is_settled, patience_s)
+        if unsaved := status.snapshot.warnings.get("unsaved"):
+            warn(unsaved)
         if is_paused(status):
             say(f"paused {folder.name}. To go on: {hint('resume', folder.name)}")
         else:

@@ -19,13 +19,16 @@ def command(
     """Queue a named group of runs, one for each combination of values."""
     from azsup.cli.display import hint, say
     from azsup.launch.plans import Plan
-    from azsup.launch.sweeps import Point, fill_in, grid_points, plan_sweep, start_sweep
+    from azsup.launch.sweeps import Point, fill_in, grid_points, plan_sweep, start_sweep, substitute
 
     queued = replace(launch, queue=True)
 
     def plan(point: Point) -> Plan:
         if context.obj:
-            return queued.plan(fill_in(context.obj, point))
+            planned = queued.plan(fill_in(context.obj, point))
+            policy = planned.spec.policy
+            policy = replace(policy, resume_args=substitute(policy.resume_args, point))
+            return replace(planned, spec=replace(planned.spec, policy=policy))
         return queued.plan(context.obj, [f"{key}={value}" for key, value in point.items()])
 
     plans = plan_sweep(grid_points(grids), plan, launch.name)

@@ -4,18 +4,19 @@ import re
 from dataclasses import dataclass, field
 
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
-_SPLITS = r"train|training|val|valid|validation|test|eval|avg|average|mean|best"
+_SPLITS = r"train|training|val|valid|validation|test|eval"
+_SPLIT = re.compile(rf"(?<![\w/.-])({_SPLITS})(?=[ \]:'\"])", re.I)
 _PAIR = re.compile(
-    rf"""(?<![\w./@-])(?:(?P<split>{_SPLITS})\ )?
+    rf"""(?<![\w./@-])
     ['"]?(?P<name>[a-z_][\w/@.-]{{0,63}})['"]?(?P<sign>\ *[=:]\ *)
-    (?:tensor\(|np\.\w+\(|['"])?(?P<value>\d{{1,3}}(?:,\d{{3}})+(?![\d.])|{_NUMBER})
+    (?:tensor\(|np\.\w+\(|['"])?(?P<value>\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?(?!\d)|{_NUMBER})
     (?![\w:-]|[./]\d)(?P<word>(?=\ [a-z])(?![\ \w/]*[=:]))?""",
     re.I | re.X,
 )
 # As in nanoGPT's "iter 10: loss 2.31", where nothing stands between the name and the number.
 _BARE = re.compile(
-    rf"\b(?:(?P<split>{_SPLITS}) )?(?P<name>(?:\w+_)?(?:loss|acc|accuracy|ppl|lr|reward))"
-    rf" +(?=\S*[.n])(?P<value>{_NUMBER})(?![\w:-]|[./]\d)",
+    rf"\b(?P<name>(?:\w+_)?(?:loss|acc|accuracy|ppl|lr|reward))"
+    rf" +(?=\S*[.ne])(?P<value>{_NUMBER})(?![\w:-]|[./]\d)",
     re.I,
 )
 _COUNTER = re.compile(
@@ -37,7 +38,7 @@ _NOT_METRICS = re.compile(
     r"|v_num|sig(term|int|usr1)|cuda|version|.*\.(py|cc|cpp|h|cu))",
     re.I,
 )
-_STEP_NAMES = ("global_step", "step", "steps", "iter", "iteration", "time/total_timesteps")
+_STEP_NAMES = ("global_step", "step", "iter", "iteration", "time/total_timesteps")
 _SCALES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 
 
@@ -55,6 +56,7 @@ class Found:
     metrics: dict[str, float] = field(default_factory=dict)
     step: int | None = None
     bar: Bar | None = None
+    overall: Bar | None = None  # For the bar of one epoch among several: the whole run's.
 
 
 class LineScanner:
@@ -63,6 +65,7 @@ class LineScanner:
     def __init__(self) -> None:
         self._table: dict[str, float] = {}
         self._section = ""
+        self._in_traceback = False
 
     def scan(self, line: str) -> Found:
         line = line[:2000]
@@ -73,14 +76,19 @@ class LineScanner:
             table, self._table = self._table, {}
             if line.startswith("---"):
                 return _with_step(Found(table))
-        if line.startswith(("  File ", "    ", "Traceback")) and "%|" not in line:
-            return Found()  # Source code in a traceback.
+        self._in_traceback = line.startswith(("  File ", "Traceback")) or (
+            self._in_traceback and line.startswith(" ") and "%|" not in line
+        )
+        if self._in_traceback or line.startswith("Namespace("):
+            return Found()  # Source code, or the script's arguments.
         found = Found()
         if "%|" in line and (bar := _BAR.match(line)):
             left_s = None if bar["left"] == "?" else _seconds(bar["left"])
             counts = _count(bar["done"]), _count(bar["total"])
-            found.bar = Bar(bar["label"].strip()[:40], *counts, _seconds(bar["elapsed"]), left_s)
-            line = f"{bar['rest']} {line[bar.end() :]}"
+            label = re.split(r"[^a-zA-Z ]", bar["label"].strip())[0].strip()[:40]
+            found.bar = Bar(label, *counts, _seconds(bar["elapsed"]), left_s)
+            found.overall = _overall(found.bar, bar["label"])
+            line = f"{bar['label']} , {bar['rest']} {line[bar.end() :]}"
         _scan_pairs(line, found)
         for counter in _COUNTER.finditer(line):
             name, done = counter["name"].lower(), int(counter["done"])
@@ -99,16 +107,39 @@ class LineScanner:
             )
 
 
+def _overall(bar: Bar, label: str) -> Bar | None:
+    epochs = next((each for each in _COUNTER.finditer(label) if each["total"]), None)
+    if epochs is None or not bar.total or epochs["name"].lower() != "epoch":
+        return None
+    done, total = max(int(epochs["done"]) - 1, 0) + bar.done / bar.total, int(epochs["total"])
+    epoch_s = None if bar.left_s is None else (bar.elapsed_s or 0) + bar.left_s
+    return Bar("epochs", done, total, None, None if epoch_s is None else epoch_s * (total - done))
+
+
 def _scan_pairs(line: str, found: Found) -> None:
+    # A word such as "val" names the numbers after it, up to the next such word.
+    splits = list(_SPLIT.finditer(line))
     for pair in (*_BARE.finditer(line), *_PAIR.finditer(line)):
         name, text, extra = pair["name"].lower(), pair["value"], pair.groupdict()
-        whole = text.isdecimal() and name not in (*_STEP_NAMES, "epoch")
+        is_counter = name in (*_STEP_NAMES, "epoch")
         # Neither "cuda:0" nor "found: 3 files" is a metric.
-        if whole and (extra.get("word") is not None or _is_address(pair)):
+        if (
+            text.isdecimal()
+            and not is_counter
+            and (extra.get("word") is not None or _is_address(pair))
+        ):
             continue
-        if not _NOT_METRICS.fullmatch(name) or name.endswith(("_error", "/error")):
-            name = f"{pair['split'].lower()}_{name}" if pair["split"] else name
-            found.metrics["time_" if name == "time" else name] = _value(text)
+        if _NOT_METRICS.fullmatch(name) and not name.endswith(("_error", "/error")):
+            continue
+        before = [each for each in splits if each.end() <= pair.start("name")]
+        if kind := re.search(r"(?i)\b(best|min|max) $", line[: pair.start()]):
+            name = f"{kind[1].lower()}_{name}"
+        elif before and not is_counter and name != "lr" and not re.match(f"({_SPLITS})[_/]", name):
+            split = before[-1][1].lower()
+            # In "train: loss=0.3" it is just the loss; "Train Loss" is the script's own name for it.
+            if not split.startswith("train") or before[-1].end() + 1 == pair.start("name"):
+                name = f"{split}_{name}"
+        found.metrics["time_" if name == "time" else name] = _value(text)
 
 
 def _is_address(pair: re.Match[str]) -> bool:

@@ -18,6 +18,8 @@ class OutputScraper:
         self._peeked = ""
         self._step = step
         self._has_steps = False
+        self._step_base = 0
+        self._epoch: float | None = None
         self._bar_done: dict[tuple[str, float], float] = {}
         self._bar_seen_at = 0.0
         self.bar: Bar | None = None
@@ -39,12 +41,16 @@ class OutputScraper:
     def _record(self, found: Found) -> dict[str, Any] | None:
         drawn = found.bar is not None and found.bar.elapsed_s is not None
         advanced = self._follow(found.bar) if found.bar else 0
+        if found.overall:
+            self.bar, self._bar_seen_at = found.overall, time.monotonic()
         self._names.update(list(found.metrics)[: max(0, _MOST_NAMES - len(self._names))])
         metrics = {name: value for name, value in found.metrics.items() if name in self._names}
         if not metrics or (drawn and not advanced and metrics == self._last_drawn):
             return None
+        if found.bar is None and self.bar and self.bar.done >= self.bar.total:
+            self.bar = None  # Training goes on, so that bar was for something else.
         if found.step is not None:
-            self._step, self._has_steps = found.step, True
+            self._step, self._has_steps = self._overall_step(found, found.step), True
         elif not self._has_steps:
             # With no step printed, a bar counts its items and anything else counts its lines.
             self._step += advanced if drawn else 1
@@ -53,6 +59,16 @@ class OutputScraper:
         if drawn:
             self._last_drawn = metrics
         return {"step": self._step, "time": round(time.time(), 3), **metrics}
+
+    def _overall_step(self, found: Found, step: int) -> int:
+        """A step that starts again with each epoch is counted on."""
+        epoch = found.metrics.get("epoch")
+        if epoch is not None and self._epoch is not None and epoch > self._epoch:
+            self._step_base = (
+                self._step if self._step_base + step <= self._step else self._step_base
+            )
+        self._epoch = self._epoch if epoch is None else epoch
+        return self._step_base + step
 
     def _follow(self, bar: Bar) -> int:
         """Keep the bar that speaks for the most time. Returns how far this one has moved."""
