@@ -136,7 +136,7 @@ def _scan_pairs(line: str, found: Found) -> None:
             name = f"{kind[1].lower()}_{name}"
         elif before and not is_counter and name != "lr" and not re.match(f"({_SPLITS})[_/]", name):
             split = before[-1][1].lower()
-            # In "train: loss=0.3" it is just the loss; "Train Loss" is the script's own name for it.
+            # In "train: loss=0.3" it is just the loss, but "Train Loss" is a name.
             if not split.startswith("train") or before[-1].end() + 1 == pair.start("name"):
                 name = f"{split}_{name}"
         found.metrics["time_" if name == "time" else name] = _value(text)
