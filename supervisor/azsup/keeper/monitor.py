@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+import traceback
 from collections.abc import Mapping, Sequence
 
 from azsup.hardware import processes
@@ -42,7 +43,11 @@ class Monitor:
         self._sample_at = now + interval_s(now - self._started_at)
         if members:
             attempt.processes = [process.identity for process in members[:_MOST_REMEMBERED]]
-        record, snapshot.usage = self._sampler.sample(members, snapshot)
+        try:
+            record, snapshot.usage = self._sampler.sample(members, snapshot)
+        except Exception:
+            traceback.print_exc()  # An odd /proc or driver must not leave the run unwatched.
+            return
         phase = snapshot.phase
         record |= {
             "attempt": attempt.number,
