@@ -1,5 +1,7 @@
 import os
 import shutil
+import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,16 @@ settings.load_profile("seeded")
 
 # Tests run side by side, and torch's spinning threads would slow them all.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# A shell starts a background job with SIGINT ignored, and the commands under test would inherit it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item):
+    # Trainers flush denormals for the whole thread, and Hypothesis then refuses to make floats.
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_flush_denormal(False)
 
 
 def pytest_runtest_setup(item):
