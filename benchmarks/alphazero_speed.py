@@ -174,4 +174,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    # By name, since the workers must be able to import `start_bare`.
+    importlib.import_module("alphazero_speed").main()
