@@ -31,7 +31,9 @@ def write_tree(path: Path, tree: Any) -> None:
         if isinstance(value, torch.Tensor):
             return {"tensor": store(value, name)}
         if isinstance(value, np.ndarray):
-            return {"array": store(torch.from_numpy(np.require(value, requirements=["C", "W"])), name)}
+            return {
+                "array": store(torch.from_numpy(np.require(value, requirements=["C", "W"])), name)
+            }
         if isinstance(value, bytes):
             return {"bytes": store(torch.from_numpy(np.frombuffer(value, np.uint8).copy()), name)}
         if isinstance(value, dict):
