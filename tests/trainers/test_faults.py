@@ -2,7 +2,6 @@
 
 import os
 import signal
-from pathlib import Path
 
 from azsup.hardware import processes
 
@@ -15,19 +14,19 @@ def test_a_killed_trainer_with_a_corrupt_newest_checkpoint_goes_on_from_the_one_
     small = sets(steps=10**6, workers=0, hidden=16)
     azsup("run", "sac", "--name", "r", "-d", "--profile", "cpu", *small)
     azsup.until(lambda status: status["phase"] == "train")
-    good, newest = (Path(azsup("checkpoint", "r").stdout.strip()) for _ in range(2))
+    for _ in range(2):
+        azsup("checkpoint", "r")
     attempt = azsup.status()["attempt"]
     azsup("pause", "r")
-    for checkpoint in azsup.folder().checkpoints_dir.glob("0*"):
-        if checkpoint >= newest:
-            (checkpoint / "weights.safetensors").write_bytes(b"torn")
+    *_, good, newest = sorted(azsup.folder().checkpoints_dir.glob("0*"))
+    (newest / "weights.safetensors").write_bytes(b"torn")
     trainer = azsup.status()["pid"]
     os.kill(trainer, signal.SIGKILL)
     azsup("resume", "r")
     azsup.until(lambda status: "resuming from" in azsup.journal() and status["attempt"] > attempt)
     assert f"checkpoint {newest.name} is unusable" in azsup.journal()
     resumed = azsup.journal().rpartition("resuming from checkpoint ")[2].split()[0]
-    assert good.name <= resumed < newest.name
+    assert resumed == good.name
 
 
 def test_a_dead_rank_restarts_the_run_from_its_checkpoint(azsup):

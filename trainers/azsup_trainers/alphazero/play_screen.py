@@ -96,8 +96,10 @@ class PlayApp(App[None]):
             view.cursor = view.hint
         view.refresh()
         score = f"You {game.boxes(view.human)} : {game.boxes(1 - view.human)} Network"
-        self.query_one("#score", Static).update(score)
-        self.query_one("#status", Static).update(self._status())
+        # A search can end while the app is closing, when these are already gone.
+        for selector, text in (("#score", score), ("#status", self._status())):
+            for line in self.query(selector).results(Static):
+                line.update(text)
 
     def _status(self) -> str:
         game, human = self.view.game, self.view.human
