@@ -35,10 +35,13 @@ def test_the_result_depends_on_neither_the_workers_nor_their_deaths(
     alone, in_order, progress = explored(tmp_path / "0", **values), exploration.in_order, []
 
     def with_a_death(pool, todo, tick):
-        for index, findings in enumerate(in_order(pool, todo, progress.append)):
-            if index == 2:
-                os.kill(pool.pids[0], signal.SIGKILL)
-            yield findings
+        def kill_at_first_work(done):
+            # Both, so that neither can finish all the shares before a death is seen.
+            for pid in pool.pids if done and not any(progress) else ():
+                os.kill(pid, signal.SIGKILL)
+            progress.append(done)
+
+        return in_order(pool, todo, kill_at_first_work)
 
     monkeypatch.setattr(exploration, "in_order", with_a_death)
     np.testing.assert_equal(explored(tmp_path / "2", **values, workers=2), alone)
