@@ -60,7 +60,7 @@ class Context:
     def abandon_attempt(self) -> None:
         """Its end went unseen, so the clock goes back to when it was last known alive."""
         snapshot = self.snapshot
-        snapshot.clock.base_s, snapshot.clock.since = snapshot.written_s, None
+        snapshot.rewind_clock()
         # Even with no attempt on record: its reports bring back a damaged snapshot's facts.
         self.close_attempt(snapshot.live_attempt or Attempt(0, "", 0.0, 0), snapshot.written)
 

@@ -66,7 +66,7 @@ class Keeper:
         """Take over from a keeper that died."""
         snapshot, attempt = self.snapshot, self.snapshot.live_attempt
         if self._rebooted:  # Its monotonic readings mean nothing now.
-            snapshot.clock.base_s, snapshot.clock.since = snapshot.written_s, None
+            snapshot.rewind_clock()
         if attempt:
             goes_on = (
                 locks.is_held(self.site.attempt_lock)

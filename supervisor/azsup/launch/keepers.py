@@ -131,7 +131,7 @@ def _unkept(status: RunStatus) -> RunStatus:
     cause = Cause(
         "lost", "its processes are gone, and no keeper could start", f"See {folder.keeper_log}"
     )
-    snapshot.clock.base_s, snapshot.clock.since = snapshot.written_s, None
+    snapshot.rewind_clock()
     if snapshot.attempt:
         snapshot.attempt.over = True
     return replace(status, snapshot=replace(snapshot, state=State.LOST, cause=cause))

@@ -70,7 +70,7 @@ def judge(status: RunStatus) -> RunStatus:
             if waiting and snapshot.state is State.QUEUED:
                 return _finish(status, End(State.STOPPED))
     if waiting or state == "SUSPENDED":
-        snapshot.clock.base_s, snapshot.clock.since = snapshot.written_s, None
+        snapshot.rewind_clock()
     if waiting:
         if snapshot.attempt:
             snapshot.attempt.over = True

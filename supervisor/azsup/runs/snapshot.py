@@ -188,6 +188,10 @@ class Snapshot:
     offsets: dict[str, int] = field(default_factory=dict)  # How far each source has been read.
     version: int = FORMAT_VERSION
 
+    def rewind_clock(self) -> None:
+        """Halt the clock at its last written reading: what came after that went unseen."""
+        self.clock.base_s, self.clock.since = self.written_s, None
+
     @property
     def live_attempt(self) -> Attempt | None:
         return self.attempt if self.attempt and not self.attempt.over else None
