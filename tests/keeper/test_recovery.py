@@ -10,6 +10,7 @@ import termios
 import pytest
 
 from azsup.hardware import processes
+from azsup.runs.files import read_all
 from tests.driver import COMMAND, until
 
 WAITS = """
@@ -76,6 +77,27 @@ def test_one_new_keeper_takes_over_however_many_commands_notice(azsup):
         ("running", before["pid"], 1)
     }
     assert len({each["keeper_pid"] for each in seen} - {before["keeper_pid"]}) == 1
+
+
+def test_a_keeper_that_keeps_crashing_is_replaced_ever_less_often(azsup):
+    azsup.start(WAITS)
+    before = azsup.until_output("up")
+    until(lambda: azsup.folder().read_snapshot().attempt.signs_of_life)
+    kill(before["keeper_pid"])
+    edit_snapshot(azsup, lambda snapshot: snapshot["attempt"].update(active_s="no number"))
+
+    def crashes():
+        return [e["time"] for e in read_all(azsup.folder().journal_file) if "crashed" in e["text"]]
+
+    status = azsup.until(lambda status: len(crashes()) == 4)
+    _, second, third, fourth = crashes()
+    assert third - second >= 1 and fourth - third >= 2
+    assert (status["state"], status["pid"]) == ("running", before["pid"])
+    assert "no keeper is watching" in status["warnings"][0]
+    edit_snapshot(azsup, lambda snapshot: snapshot["attempt"].update(active_s=0))
+    azsup.folder().keeper_log.unlink()
+    azsup("stop", "r")
+    assert azsup.status()["state"] == "stopped"
 
 
 def test_the_true_exit_status_survives_the_keeper(azsup):

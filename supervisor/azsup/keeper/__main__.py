@@ -14,9 +14,15 @@ def main() -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     # Held back until there is a keeper to hear them.
     signal.pthread_sigmask(signal.SIG_SETMASK, {signal.SIGTERM, signal.SIGINT, signal.SIGUSR1})
-    from azsup.keeper.serving import serve
+    try:
+        from azsup.keeper.serving import serve
 
-    status = serve(mode, Path(path), int(lock[0]) if lock else None)
+        status = serve(mode, Path(path), int(lock[0]) if lock else None)
+    except Exception as error:
+        from azsup.keeper.crashes import record_crash
+
+        record_crash(Path(path), error)
+        raise
     os._exit(status)  # Not even a hung NVML call can hold this up.
 
 

@@ -1,4 +1,7 @@
-"""The known ways to fail: how each reads, and what to do. A new one is one more entry here."""
+"""The known ways to fail: how each reads, and what follows. A new one is one more entry here.
+
+`docs/causes.md` is made from this table.
+"""
 
 import re
 from dataclasses import dataclass
@@ -11,8 +14,12 @@ class Known:
     kind: str
     message: str  # {line} is the line that showed it.
     fix: str
-    wording: str | None = None
+    wording: str | None = None  # Looked for in the attempt's last words.
     retryable: bool = False
+    lowers: bool = False  # The retry halves the settings that are marked lowerable.
+    slurm_states: tuple[str, ...] = ()  # Of a job that ended this way.
+    slurm_words: str | None = None  # In the line that Slurm logs as it signals the job.
+    summary: str | None = None  # For the docs, where the message says too little.
 
     def matches(self, line: str) -> bool:
         return self.wording is not None and re.search(self.wording, line) is not None
@@ -22,32 +29,8 @@ class Known:
         return Cause(self.kind, message, self.fix, evidence, self.retryable)
 
 
-HOST_OOM = Known(
-    "host_oom",
-    "the machine, or this run's share of it, ran out of memory",
-    "Use fewer workers or a smaller batch or buffer, or free memory: see the dashboard's CPU pane",
-    r"(?<!OutOf)MemoryError\b|DefaultCPUAllocator: (can't allocate|not enough) memory"
-    r"|std::bad_alloc|\[Errno 12\] Cannot allocate memory"
-    r"|[Oo]ut of memory: Kill(ed)? process|oom[-_]kill",
-    retryable=True,
-)
-DISK_FULL = Known(
-    "disk_full",
-    "the disk is full",
-    "Free some space (azsup status shows each run's size, azsup rm removes one), then resume",
-    r"No space left on device|Disk quota exceeded|PytorchStreamWriter failed writing file"
-    r"|inline_container\.cc:\d+\] \. unexpected pos",
-)
-NON_FINITE = Known(
-    "non_finite",
-    "training diverged: {line}",
-    "Lower the learning rate, clip gradients, or use bf16 or fp32 instead of fp16",
-    r"returned nan values in its|gradients from `parameters` is non-finite|FloatingPointError"
-    r"|contains either `inf`, `nan`|(?i:loss\W+(is|became|went|was)\W+(nan|inf|not finite)\b)"
-    r"|(?i:\b(nan|non-finite) (loss|detected))",
-)
-
 # The first that matches wins, so the particular stand before the general.
+# An entry has a name if other code refers to it.
 KNOWN = (
     Known(
         "shm",
@@ -57,7 +40,13 @@ KNOWN = (
         r"|unable to allocate shared memory|Error while (creating|attaching to) shared memory"
         r"|DataLoader worker \(pid \d+\) is killed by signal: Bus error",
     ),
-    DISK_FULL,
+    DISK_FULL := Known(
+        "disk_full",
+        "the disk is full",
+        "Free some space (azsup status shows each run's size, azsup rm removes one), then resume",
+        r"No space left on device|Disk quota exceeded|PytorchStreamWriter failed writing file"
+        r"|inline_container\.cc:\d+\] \. unexpected pos",
+    ),
     Known(
         "gpu_oom",
         "the GPU ran out of memory",
@@ -67,6 +56,7 @@ KNOWN = (
         r"|Cuda failure \d* ?'out of memory'"
         r"|RESOURCE_EXHAUSTED: Out of memory|OOM when allocating tensor",
         retryable=True,
+        lowers=True,
     ),
     Known(
         "gpu_lost",
@@ -103,8 +93,26 @@ KNOWN = (
         r"|lib(cuda|cudnn|cudart|cublas)\w*\.so[.\d]*: cannot open"
         r"|ProcessGroupNCCL .* no GPUs found",
     ),
-    HOST_OOM,
-    NON_FINITE,
+    HOST_OOM := Known(
+        "host_oom",
+        "the machine, or this run's share of it, ran out of memory",
+        "Use fewer workers or a smaller batch or buffer, or free memory: "
+        "see the dashboard's CPU pane",
+        r"(?<!OutOf)MemoryError\b|DefaultCPUAllocator: (can't allocate|not enough) memory"
+        r"|std::bad_alloc|\[Errno 12\] Cannot allocate memory"
+        r"|[Oo]ut of memory: Kill(ed)? process|oom[-_]kill",
+        retryable=True,
+        lowers=True,
+        slurm_states=("OUT_OF_MEMORY",),
+    ),
+    NON_FINITE := Known(
+        "non_finite",
+        "training diverged: {line}",
+        "Lower the learning rate, clip gradients, or use bf16 or fp32 instead of fp16",
+        r"returned nan values in its|gradients from `parameters` is non-finite|FloatingPointError"
+        r"|contains either `inf`, `nan`|(?i:loss\W+(is|became|went|was)\W+(nan|inf|not finite)\b)"
+        r"|(?i:\b(nan|non-finite) (loss|detected))",
+    ),
     Known(
         "exception",
         "a GPU kernel was given a bad value: {line}",
@@ -124,6 +132,7 @@ KNOWN = (
         "{line}",
         "Starting again would not help: mend the script or its environment, then resume",
         r"^(SyntaxError|IndentationError|TabError|ModuleNotFoundError|ImportError|NameError)\b",
+        summary="a syntax, import or name error",
     ),
     Known(
         "exit",
@@ -153,42 +162,105 @@ KNOWN = (
         r"DataLoader worker \(pid.*\) (is killed by signal|exited unexpectedly)",
         retryable=True,
     ),
+    # These are told by how the process ended, or by the keeper.
+    UNCAUGHT := Known(
+        "exception",
+        "{line}",
+        "The traceback is in the log. Mend it, then resume",
+        retryable=True,
+        summary="any other uncaught Python error",
+    ),
+    BAD_USAGE := Known(
+        "exit",
+        "it exited with status {line}",
+        "See the end of the log",
+        summary="exit status 2, 126 or 127: bad usage, or nothing to run",
+    ),
+    EXITED := Known(
+        "exit",
+        "it exited with status {line}",
+        "See the end of the log",
+        retryable=True,
+        summary="any other exit status but 0",
+    ),
+    NOT_STARTED := Known(
+        "exit",
+        "the command could not be started: {line}",
+        "Check that the folder and the program exist, and that a script begins with a #! line",
+    ),
+    CRASHED := Known(
+        "signal",
+        "it was killed by {line}",
+        "Native code crashed. PYTHONFAULTHANDLER=1 shows the Python line that called it",
+        retryable=True,
+        summary="SIGSEGV, SIGABRT, SIGBUS, SIGILL or SIGFPE",
+    ),
+    KILLED := Known(
+        "signal",
+        "it was killed by {line}",
+        "Something outside azsup sent it: another user, a scheduler or a memory watchdog",
+        retryable=True,
+        summary="any other signal",
+    ),
+    SHIM_KILLED := Known(
+        "signal",
+        "the attempt's shim was killed, so its processes were ended",
+        "Find what killed it: an administrator, or the kernel when memory is short (see dmesg)",
+        retryable=True,
+    ),
+    STALL := Known(
+        "stall",
+        "it hung: {line}",
+        "The stacks show where. If it was only slow, allow it longer",
+        retryable=True,
+    ),
+    TIMEOUT := Known(
+        "timeout",
+        "it reached its time limit of {line}",
+        "Resume it with a longer --timeout",
+        summary="it reached its --timeout",
+    ),
+    LOST := Known(
+        "lost",
+        "{line}",
+        "Resume it. If logging out ends your processes, run: loginctl enable-linger",
+        summary="every process vanished",
+    ),
+    JOB_TIME_LIMIT := Known(
+        "timeout",
+        "Slurm job {line} reached its time limit",
+        "Resume it. A run that reports checkpoints, or has --resume-args, is requeued by itself",
+        slurm_states=("TIMEOUT", "DEADLINE"),
+        slurm_words="TIME LIMIT",
+    ),
+    PREEMPTED := Known(
+        "preempted",
+        "Slurm job {line} was preempted",
+        "Resume it to submit it again",
+        slurm_states=("PREEMPTED",),
+        slurm_words="PREEMPTION",
+    ),
+    Known(
+        "preempted",
+        "Slurm job {line} was requeued",
+        "Resume it to submit it again",
+        slurm_words="REQUEUE",
+    ),
+    NODE_FAILURE := Known(
+        "node_failure",
+        "the node of Slurm job {line} failed",
+        "Resume it to submit it again. sinfo -R says what is wrong with the node",
+        slurm_states=("NODE_FAIL", "BOOT_FAIL"),
+        slurm_words="NODE FAILURE",
+    ),
 )
 
-LOST = Known(
-    "lost",
-    "{line}",
-    "Resume it. If logging out ends your processes, run: loginctl enable-linger",
-)
-TIMEOUT = Known(
-    "timeout", "it reached its time limit of {line}", "Resume it with a longer --timeout"
-)
-STALL = Known(
-    "stall",
-    "it hung: {line}",
-    "The stacks show where. If it was only slow, allow it longer",
-    retryable=True,
-)
-SHIM_KILLED = Known(
-    "signal",
-    "the attempt's shim was killed, so its processes were ended",
-    "Find what killed it: an administrator, or the kernel when memory is short (see dmesg)",
-    retryable=True,
-)
-NOT_STARTED = Known(
-    "exit",
-    "the command could not be started: {line}",
-    "Check that the folder and the program exist, and that a script begins with a #! line",
-)
-JOB_TIME_LIMIT = Known(
-    "timeout",
-    "Slurm job {line} reached its time limit",
-    "Resume it. A run that reports checkpoints, or has --resume-args, is requeued by itself",
-)
-PREEMPTED = Known("preempted", "Slurm job {line} was preempted", "Resume it to submit it again")
-REQUEUED = Known("preempted", "Slurm job {line} was requeued", "Resume it to submit it again")
-NODE_FAILURE = Known(
-    "node_failure",
-    "the node of Slurm job {line} failed",
-    "Resume it to submit it again. sinfo -R says what is wrong with the node",
-)
+
+def lowers_settings(kind: str) -> bool:
+    return any(known.lowers for known in KNOWN if known.kind == kind)
+
+
+def usual_fix(kind: str) -> str | None:
+    """For a trainer that names a kind of cause and no fix. An exception could be anything."""
+    worded = (known for known in KNOWN if known.wording and known.kind != "exception")
+    return next((known.fix for known in worded if known.kind == kind), None)

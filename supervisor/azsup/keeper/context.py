@@ -12,6 +12,7 @@ from azsup.keeper.sites import Site
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, Cause, Snapshot, State
 from azsup.runs.spec import Spec
+from azsup.runs.status import RunStatus
 from azsup.runs.wanted import Wanted
 from azsup.units import format_duration
 
@@ -32,6 +33,10 @@ class Context:
         self.publisher = Publisher(folder, snapshot)
         self.monitor = Monitor(folder, spec, snapshot, environment)
         self.notifier = Notifier(folder, spec, environment)
+
+    @property
+    def status(self) -> RunStatus:
+        return RunStatus(self.folder, self.spec, self.snapshot, self.wanted)
 
     @property
     def stop_wanted(self) -> bool:

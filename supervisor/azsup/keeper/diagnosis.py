@@ -4,7 +4,7 @@ import re
 import signal
 from dataclasses import dataclass, replace
 
-from azsup.keeper.causes import DISK_FULL, HOST_OOM, KNOWN, NON_FINITE
+from azsup.keeper import causes
 from azsup.runs.snapshot import Cause
 
 _PREFIX = re.compile(r"^(\[(rank|default)\d+\]: ?)+")
@@ -13,6 +13,10 @@ _CHAINED = ("During handling of the above", "The above exception was the direct"
 _EXCEPTION = re.compile(r"[A-Za-z_][\w.]*(Error|Exception|Interrupt|Quit|Exit)\b")
 _LAUNCHERS = re.compile(r"ChildFailedError|CalledProcessError|ProcessExitedException")
 _KILLED = re.compile(r"killed by signal: Killed|exitcode *: -9|SIGKILL|exit status -9|\bKilled\b")
+_PROGRESS = re.compile(
+    r"(?i)\b(step|iter\w*|epoch|loss)\W{1,3}\d|recover|continu|retrying|skipping"
+)
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 _LAST_WORDS = 6
 _EVIDENCE_LINES = 8
 
@@ -33,35 +37,33 @@ def diagnose(death: Death) -> Cause | None:
         return None
     lines = _without_exit_noise([_PREFIX.sub("", line) for line in death.lines])
     if death.reported:
-        known_fix = next(
-            (k.fix for k in KNOWN if k.kind == death.reported.kind != "exception"), None
-        )
-        return replace(death.reported, fix=death.reported.fix or known_fix, evidence=lines[-1:])
+        fix = death.reported.fix or causes.usual_fix(death.reported.kind)
+        return replace(death.reported, fix=fix, evidence=lines[-1:])
     # A shell reports its child's signal as 128 + N.
     number = -death.status if death.status < 0 else death.status - 128
     # Killed from outside, a process has no last words: what it printed came before.
     silent = number in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
     final = [] if silent else _final_report(lines)
     if death.oom_killed and (number == signal.SIGKILL or any(map(_KILLED.search, final))):
-        return HOST_OOM.cause([*final[-2:], "the kernel's count of out-of-memory kills went up"])
-    for known in KNOWN:
+        return causes.HOST_OOM.cause(
+            [*final[-2:], "the kernel's count of out-of-memory kills went up"]
+        )
+    for known in causes.KNOWN:
         for index in reversed(range(len(final))):
             # Indented lines of a traceback are source code, which may mention anything.
             if not final[index].startswith("    ") and known.matches(final[index]):
                 return known.cause(_evidence(final[: index + 1]), final[index])
     evidence = _evidence(final or lines)
     if death.disk_full and not silent:  # Its last words could not be written either.
-        return DISK_FULL.cause(evidence)
+        return causes.DISK_FULL.cause(evidence)
     if number in signal.valid_signals() and (death.status < 0 or number < 32):
         return _signal_cause(number, evidence)
     if (raised := _exception_line(final)) is not None:
-        fix = "The traceback is in the log. Mend it, then resume"
-        return Cause("exception", final[raised][:300], fix, _evidence(final[: raised + 1]), True)
+        return causes.UNCAUGHT.cause(_evidence(final[: raised + 1]), final[raised])
     if death.non_finite:
-        return NON_FINITE.cause(evidence, death.non_finite)
-    fix = "See the end of the log"
-    retryable = death.status not in (2, 126, 127)  # Bad usage, or nothing to run.
-    return Cause("exit", f"it exited with status {death.status}", fix, evidence, retryable)
+        return causes.NON_FINITE.cause(evidence, death.non_finite)
+    known = causes.BAD_USAGE if death.status in (2, 126, 127) else causes.EXITED
+    return known.cause(evidence, str(death.status))
 
 
 def _without_exit_noise(lines: list[str]) -> list[str]:
@@ -93,11 +95,6 @@ def _final_report(lines: list[str]) -> list[str]:
     while starts and any(line.startswith(_CHAINED) for line in lines[start - 1 : start + 1]):
         start = starts.pop()
     return lines[start:]
-
-
-_PROGRESS = re.compile(
-    r"(?i)\b(step|iter\w*|epoch|loss)\W{1,3}\d|recover|continu|retrying|skipping"
-)
 
 
 def _carried_on(after: list[str]) -> bool:
@@ -132,8 +129,4 @@ def _evidence(lines: list[str]) -> list[str]:
 
 def _signal_cause(number: int, evidence: list[str]) -> Cause:
     name = signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"
-    if number in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE):
-        fix = "Native code crashed. PYTHONFAULTHANDLER=1 shows the Python line that called it"
-    else:
-        fix = "Something outside azsup sent it: another user, a scheduler or a memory watchdog"
-    return Cause("signal", f"it was killed by {name}", fix, evidence, retryable=True)
+    return (causes.CRASHED if number in _CRASHES else causes.KILLED).cause(evidence, name)

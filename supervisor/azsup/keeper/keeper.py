@@ -5,7 +5,7 @@ Each tick starts from the snapshot alone, so a new keeper goes on where a killed
 
 import os
 import time
-from collections.abc import Mapping
+from dataclasses import replace
 
 from azsup.hardware import processes
 from azsup.keeper import attempts, causes, tree
@@ -13,12 +13,10 @@ from azsup.keeper.attempts import ShimRecord
 from azsup.keeper.context import Context
 from azsup.keeper.lifecycle import End, after_exit, allowed_retries, halved, unclean_stop
 from azsup.keeper.postmortem import find_cause
-from azsup.keeper.sites import Grant, Interruption, Site, Wait
+from azsup.keeper.sites import Grant, Interruption, Wait
 from azsup.keeper.watch import Watch
 from azsup.runs import locks
-from azsup.runs.folder import RunFolder
-from azsup.runs.snapshot import Attempt, Cause, Snapshot, State
-from azsup.runs.spec import Spec
+from azsup.runs.snapshot import Attempt, Cause, State
 from azsup.runs.wanted import read_wanted
 from azsup.units import format_duration
 
@@ -28,17 +26,10 @@ _MOST_IDLE_REQUEUES = 3
 
 
 class Keeper:
-    def __init__(
-        self,
-        folder: RunFolder,
-        spec: Spec,
-        snapshot: Snapshot,
-        environment: Mapping[str, str],
-        site: Site,
-    ) -> None:
-        self.folder, self.snapshot, self.site = folder, snapshot, site
-        self.run = Context(folder, spec, snapshot, environment, site)
-        self.watch = Watch(self.run)
+    def __init__(self, run: Context) -> None:
+        self.run, self.watch = run, Watch(run)
+        self.folder, self.snapshot, self.site = run.folder, run.snapshot, run.site
+        snapshot = run.snapshot
         self.requeued = False
         self._rebooted = snapshot.boot != processes.boot_id()
         self._gpu_wait_from_s: float | None = None
@@ -140,13 +131,9 @@ class Keeper:
         self.watch.start(grant)
 
     @property
-    def _can_resume(self) -> bool:
-        return self.run.spec.trainer is not None or bool(self.snapshot.checkpoints)
-
-    @property
     def _may_restart(self) -> bool:
-        policy, unstarted = self.run.spec.policy, self.snapshot.attempt is None
-        return unstarted or self._can_resume or bool(policy.resume_args or policy.retries)
+        """Starting afresh could overwrite the command's files, so the user has to allow it."""
+        return not self.run.status.starts_afresh or bool(self.run.spec.policy.retries)
 
     def _settle(self, attempt: Attempt, record: ShimRecord) -> None:
         run, snapshot = self.run, self.snapshot
@@ -180,7 +167,7 @@ class Keeper:
         snapshot = self.snapshot
         snapshot.failures += 1
         stopped = asked or (cause is not None and cause.retryable and self.run.stop_wanted)
-        retries = allowed_retries(self.run.spec.policy.retries, self._can_resume)
+        retries = allowed_retries(self.run.spec.policy.retries, self.run.status.can_resume)
         outcome = after_exit(cause, stopped, snapshot.failures, retries)
         if isinstance(outcome, End):
             self._end(outcome)
@@ -191,7 +178,7 @@ class Keeper:
             snapshot.restart_at_s = snapshot.clock.read() + outcome.delay_s
             delay = format_duration(outcome.delay_s)
             self.folder.journal("retry", f"retry {snapshot.failures} of {retries} in {delay}")
-            if cause and cause.kind in ("gpu_oom", "host_oom"):
+            if cause and causes.lowers_settings(cause.kind):
                 self._lower_settings(cause)
 
     def _lower_settings(self, cause: Cause) -> None:
@@ -211,7 +198,9 @@ class Keeper:
             self._end(End(State.STOPPED))
             return
         # A time limit too short to reach a checkpoint in would be requeued for ever.
-        counts = cause.kind == "timeout" and self._can_resume and not self.run.wanted.pause
+        counts = (
+            cause.kind == "timeout" and self.run.status.can_resume and not self.run.wanted.pause
+        )
         snapshot.failures += bool(counts and last and not last.progressed)
         if not self._may_restart or snapshot.failures > _MOST_IDLE_REQUEUES:
             self._end(End(State.FAILED, cause))
@@ -221,7 +210,7 @@ class Keeper:
         self.run.set_state(State.QUEUED, f"{interruption.message}; requeued")
         self.run.publisher.snapshot()  # First: a requeue ends this job.
         if refusal := self.site.requeue():
-            self._end(End(State.FAILED, Cause(cause.kind, cause.message, cause.fix, [refusal])))
+            self._end(End(State.FAILED, replace(cause, evidence=[refusal])))
         else:
             self.requeued = True
 

@@ -27,6 +27,10 @@ def allowed_retries(given: int | None, can_resume: bool) -> int:
     return DEFAULT_RETRIES if can_resume else 0
 
 
+def backoff_s(failures: int) -> float:
+    return min(2.0 ** min(failures - 1, 10), _LONGEST_BACKOFF_S)
+
+
 def after_exit(cause: Cause | None, stopped: bool, failures: int, retries: int) -> Restart | End:
     """`failures` counts this one, and those before it since the last new checkpoint."""
     # A stop whose save found no room has lost work, and must not look like a clean one.
@@ -41,7 +45,7 @@ def after_exit(cause: Cause | None, stopped: bool, failures: int, retries: int) 
     if failures > retries:
         message = f"{cause.message} ({failures} attempts in a row, with no new checkpoint)"
         return End(State.FAILED, replace(cause, message=message))
-    return Restart(min(2.0 ** min(failures - 1, 10), _LONGEST_BACKOFF_S))
+    return Restart(backoff_s(failures))
 
 
 def unclean_stop(ending: Ending, cause: Cause | None) -> str | None:

@@ -9,11 +9,15 @@ from azsup.runs.wanted import Wanted
 _SAFE_POINT_PATIENCE_S = 10.0
 
 
+def is_saving(snapshot: Snapshot, attempt: Attempt, wanted: Wanted) -> bool:
+    return attempt.can_save and wanted.save not in (None, snapshot.save_answered)
+
+
 def follow_wanted(
     snapshot: Snapshot, attempt: Attempt, wanted: Wanted, publisher: Publisher, can_freeze: bool
 ) -> bool:
     """Pause or go on, as asked. Returns whether the run is paused."""
-    saving = attempt.can_save and wanted.save not in (None, snapshot.save_answered)
+    saving = is_saving(snapshot, attempt, wanted)
     if not wanted.pause:
         snapshot.clock.start()
         attempt.pause_asked_s, attempt.at_safe_point = None, False

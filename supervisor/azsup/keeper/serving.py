@@ -5,6 +5,7 @@ import select
 import signal
 from pathlib import Path
 
+from azsup.keeper.context import Context
 from azsup.keeper.environment import callers_environment
 from azsup.keeper.keeper import Keeper
 from azsup.keeper.shim import become_subreaper
@@ -24,12 +25,12 @@ def serve(mode: str, path: Path, lock: int | None) -> int:
         if not site.is_the_runs_job() or (snapshot := folder.read_snapshot()).state.ended:
             site.close()
             return 0
+    elif spec.placement.queue:
+        site = QueueSite(folder, spec, snapshot, environment)
     else:
-        site = (
-            QueueSite(folder, spec, snapshot, environment) if spec.placement.queue else Site(folder)
-        )
+        site = Site(folder)
     wakeup = _listen(site)
-    keeper = Keeper(folder, spec, snapshot, environment, site)
+    keeper = Keeper(Context(folder, spec, snapshot, environment, site))
     if mode == "recover":
         keeper.recover()
     else:
@@ -41,8 +42,7 @@ def serve(mode: str, path: Path, lock: int | None) -> int:
 
     if lock is not None:
         os.close(lock)  # The run can be resumed or removed while its --notify runs.
-    if isinstance(site, SlurmSite):
-        site.close()
+    site.close()
     if snapshot.state.ended:
         facts = (snapshot.cause.kind, snapshot.cause.message) if snapshot.cause else ()
         keeper.run.notifier.send("ended", snapshot, *facts)

@@ -62,6 +62,9 @@ class Site:
         """Arrange to be started again after an interruption. Returns why not, if it cannot."""
         return "there is no scheduler"
 
+    def close(self) -> None:
+        """The keeper is about to exit."""
+
 
 class QueueSite(Site):
     def __init__(

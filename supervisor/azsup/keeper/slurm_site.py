@@ -28,13 +28,8 @@ def ended_by_slurm(log: str, job: str) -> Interruption | None:
     found = re.findall(rf"\*\*\* JOB {job} ON \S+ (?:CANCELLED|FAILED).*\*\*\*", log)
     if not found:
         return None
-    for words, known in (
-        ("TIME LIMIT", causes.JOB_TIME_LIMIT),
-        ("PREEMPTION", causes.PREEMPTED),
-        ("REQUEUE", causes.REQUEUED),
-        ("NODE FAILURE", causes.NODE_FAILURE),
-    ):
-        if words in found[-1]:
+    for known in causes.KNOWN:
+        if known.slurm_words and known.slurm_words in found[-1]:
             cause = known.cause(found[-1:], job)
             return Interruption(cause.message, cause, signalled=True)
     return Interruption(f"Slurm job {job} was cancelled with scancel", None, signalled=True)

@@ -11,19 +11,32 @@ from azsup.runs.snapshot import Ending
 KILL_AFTER_S = 5.0
 
 
-def press(
-    folder: RunFolder,
-    ending: Ending,
-    members: Sequence[Process],
-    now_s: float,
-    ask_with: signal.Signals | None,
+def hold_shells(ending: Ending, members: Sequence[Process]) -> tree.Layout:
+    """Freeze the shells above a script: once it had saved and exited, they would run their rest."""
+    layout = tree.Layout(members, ending.signalled)
+    tree.signal_all(layout.waiting_shells, signal.SIGSTOP)
+    ending.held += [s.identity for s in layout.waiting_shells if s.identity not in ending.held]
+    return layout
+
+
+def ask(
+    ending: Ending, members: Sequence[Process], layout: tree.Layout, ask_with: signal.Signals | None
 ) -> None:
-    """Do what is due by now. `ask_with` is None for a trainer that was asked through its orders."""
+    """During the grace. `ask_with` is None for a trainer that was asked through its orders."""
+    for shell in layout.idle_shells:
+        # One that was held must not go on to its next line, as bash would after a SIGINT.
+        held = shell.identity in ending.held
+        _send_once(ending, [shell], signal.SIGTERM if held or not ask_with else ask_with)
+    if ask_with is not None:
+        _send_once(ending, layout.scripts, ask_with)
+    _thaw([process for process in members if process not in layout.waiting_shells])
+
+
+def escalate(folder: RunFolder, ending: Ending, members: Sequence[Process], now_s: float) -> None:
+    """Send what is due by now to those that are still there."""
     if not members:
         return
     count = "1 process" if len(members) == 1 else f"{len(members)} processes"
-    # A frozen process cannot see a signal, whoever froze it.
-    frozen = [process for process in members if process.frozen]
     if now_s >= ending.terminate_at_s + KILL_AFTER_S:
         if not ending.killed:
             folder.journal("signal", f"sending SIGKILL to {count}")
@@ -35,24 +48,12 @@ def press(
             folder.journal("signal", f"sending SIGTERM to {count}{left}")
             ending.terminated, ending.signalled = True, []
         _send_once(ending, members, signal.SIGTERM)
-    elif ending.reason != "leftovers":
-        layout = hold_shells(ending, members)
-        for shell in layout.idle_shells:
-            # One that was held must not go on to its next line, as bash would after a SIGINT.
-            held = shell.identity in ending.held
-            _send_once(ending, [shell], signal.SIGTERM if held or not ask_with else ask_with)
-        if ask_with is not None:
-            _send_once(ending, layout.scripts, ask_with)
-        frozen = [process for process in frozen if process not in layout.waiting_shells]
-    tree.signal_all(frozen, signal.SIGCONT)
+    _thaw(members)
 
 
-def hold_shells(ending: Ending, members: Sequence[Process]) -> tree.Layout:
-    """Freeze the shells above a script: once it had saved and exited, they would run their rest."""
-    layout = tree.Layout(members, ending.signalled)
-    tree.signal_all(layout.waiting_shells, signal.SIGSTOP)
-    ending.held += [s.identity for s in layout.waiting_shells if s.identity not in ending.held]
-    return layout
+def _thaw(targets: Sequence[Process]) -> None:
+    """A frozen process cannot see a signal, whoever froze it."""
+    tree.signal_all([process for process in targets if process.frozen], signal.SIGCONT)
 
 
 def _send_once(ending: Ending, targets: Sequence[Process], number: int) -> None:

@@ -15,7 +15,7 @@ from azsup.keeper.sites import Grant
 from azsup.keeper.stacks import save_stacks
 from azsup.runs import locks
 from azsup.runs.output import output_end
-from azsup.runs.snapshot import Attempt, Cause, Ending, State
+from azsup.runs.snapshot import Attempt, Cause, Ending, Reason, State
 from azsup.units import format_duration
 
 _LEFTOVER_PATIENCE_S = 0.5  # For helpers that are already on their way out.
@@ -92,12 +92,10 @@ class Watch:
 
     def is_changing(self, attempt: Attempt) -> bool:
         wanted, snapshot = self.run.wanted, self.snapshot
-        pausing = wanted.pause and snapshot.state is not State.PAUSED
-        saving = attempt.can_save and wanted.save not in (None, snapshot.save_answered)
         return (
             self.run.intake.behind
-            or pausing
-            or saving
+            or (wanted.pause and snapshot.state is not State.PAUSED)
+            or pausing.is_saving(snapshot, attempt, wanted)
             or attempt.ending is not None
             or attempt.trainer is None
         )
@@ -164,7 +162,7 @@ class Watch:
             self.folder.journal("warning", text, evidence=stacks)
 
     def _begin_ending(
-        self, attempt: Attempt, reason: str, why: str = "", cause: Cause | None = None
+        self, attempt: Attempt, reason: Reason, why: str = "", cause: Cause | None = None
     ) -> Ending:
         grace_s = self.policy.grace_s
         attempt.ending = Ending(reason, self.snapshot.clock.read() + grace_s, cause)
@@ -184,17 +182,20 @@ class Watch:
         if now_s >= ending.terminate_at_s or self.snapshot.state is State.PAUSED:
             run.set_state(State.STOPPING)
         members = self._members(attempt)
-        if now_s < ending.terminate_at_s and ending.reason != "leftovers":
-            stopping.hold_shells(ending, members)  # Before the script can hear of the stop.
+        asking = now_s < ending.terminate_at_s and ending.reason != "leftovers"
+        # Held before the orders go out, since from then on the script may exit.
+        layout = stopping.hold_shells(ending, members) if asking else None
         ordered = run.publisher.orders(run.wanted)
+        attempt.frozen = False
+        if layout is None:
+            stopping.escalate(self.folder, ending, members, now_s)
+            return
         # A plain command may have gone on to a script that does not check in.
         here = run.spec.trainer is None and run.spec.placement.slurm is None
         listens = any(p.pid in attempt.checked_in for p in members) if here else attempt.checks_in
         by_orders = ordered and listens and ending.reason != "stall" and not trainer_gone
-        silent = by_orders or ending.reason == "leftovers"
-        ask_with = None if silent else signal.Signals[f"SIG{self.policy.stop_signal}"]
-        attempt.frozen = False
-        stopping.press(self.folder, ending, members, now_s, ask_with)
+        ask_with = None if by_orders else signal.Signals[f"SIG{self.policy.stop_signal}"]
+        stopping.ask(ending, members, layout, ask_with)
 
     def _reap(self) -> None:
         if self._shim:

@@ -100,6 +100,7 @@ def _is_true(status: RunStatus) -> bool:
 
 
 def _revive(status: RunStatus) -> None:
+    from azsup.keeper.crashes import is_backing_off
     from azsup.keeper.environment import callers_environment, restored, without_ours
     from azsup.launch.origin import differences
 
@@ -108,7 +109,7 @@ def _revive(status: RunStatus) -> None:
     if lock is None:
         return  # Another command is at it.
     snapshot = folder.read_snapshot()
-    if snapshot.state.ended:
+    if snapshot.state.ended or is_backing_off(folder):
         os.close(lock)
         return
     shim = processes.find(snapshot.attempt.shim) if snapshot.attempt else None

@@ -109,15 +109,7 @@ def _after_job(status: RunStatus, job: str, state: str) -> RunStatus:
             status.snapshot.warnings["cancelled"] = f"Slurm job {job} was cancelled with scancel"
         return _finish(status, End(State.STOPPED))
     evidence = [f"Slurm says: {state}" if state else "Slurm no longer lists it"]
-    known = {
-        "TIMEOUT": causes.JOB_TIME_LIMIT,
-        "DEADLINE": causes.JOB_TIME_LIMIT,
-        "PREEMPTED": causes.PREEMPTED,
-        "OUT_OF_MEMORY": causes.HOST_OOM,
-        "NODE_FAIL": causes.NODE_FAILURE,
-        "BOOT_FAIL": causes.NODE_FAILURE,
-    }.get(state)
-    if known:
+    if known := next((each for each in causes.KNOWN if state in each.slurm_states), None):
         ended = State.LOST if known is causes.NODE_FAILURE else State.FAILED
         return _finish(status, End(ended, known.cause(evidence, job)))
     fix = (

@@ -6,10 +6,13 @@ Times named `_s` are readings of the run's clock, which stands still during a pa
 import enum
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from azsup.hardware.processes import Identity
 from azsup.runs.spec import FORMAT_VERSION
+
+# Why an attempt is being ended. "leftovers" are the processes of a trainer that is already gone.
+Reason = Literal["stop", "release", "timeout", "stall", "interrupted", "leftovers"]
 
 
 class State(enum.StrEnum):
@@ -86,9 +89,7 @@ class Progress:
 class Ending:
     """An attempt on its way out."""
 
-    reason: (
-        str  # stop, release, timeout, stall, interrupted, or leftovers of a trainer that is gone
-    )
+    reason: Reason
     terminate_at_s: float
     cause: Cause | None = None
     signalled: list[Identity] = field(default_factory=list)

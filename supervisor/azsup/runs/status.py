@@ -124,10 +124,14 @@ class RunStatus:
         return best.path if best and os.path.exists(best.path) else self.checkpoint
 
     @property
+    def can_resume(self) -> bool:
+        """Whether it is known to go on from its own checkpoints."""
+        return self.spec.trainer is not None or bool(self.snapshot.checkpoints)
+
+    @property
     def starts_afresh(self) -> bool:
         """Whether, as far as azsup knows, another attempt would begin from the beginning."""
-        spec = self.spec
-        resumes = spec.trainer or spec.policy.resume_args or self.snapshot.checkpoints
+        resumes = self.can_resume or self.spec.policy.resume_args
         return self.snapshot.attempt is not None and not resumes
 
     @property
