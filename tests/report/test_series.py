@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from azsup.report.history import History
+from azsup.client.link import Link
+from azsup.report.history import History, read_slice
 from azsup.report.scales import place_scale, row_scale, value_scale
 from azsup.report.series import MOST_BUCKETS, Series
+from azsup.runs import files
 from tests.report.recorded import empty_run, log_metrics
 
 numbers = st.floats(-1e301, 1e301)
@@ -119,3 +121,16 @@ def test_a_long_file_is_sketched_at_once_and_then_read_exactly(tmp_path):
     assert history.curve("loss").steps[-1] > 115_000
     assert max(history.read_all().curve("loss").highs) == 9
     assert not history.is_sketch
+
+
+def test_a_long_file_as_the_client_writes_it_is_sketched_and_read_fast(tmp_path, monkeypatch):
+    folder = empty_run(tmp_path, "r")
+    link = Link(str(folder.path))
+    for step in range(100_000):
+        link.append("metrics", f'{{"step":{step},"time":{1.7e9 + step},"loss":{step}.5}}')
+    monkeypatch.delattr(files, "read_from")  # The slow way.
+    history = History.of_metrics(folder)
+    history.read()
+    assert history.is_sketch and len(history.curve("loss").means) == 200
+    assert read_slice(folder.report_files("metrics")[0], 0)[0][0]["loss"] == 0.5
+    assert history.read_all().curve("loss").last == 99_999.5

@@ -29,7 +29,8 @@ def read_slice(path: Path, offset: int) -> tuple[list[Record], int]:
             file.seek(offset)
             data = file.read(_SLICE_BYTES)
         if (end := data.rfind(b"\n")) > 0:
-            records = json.loads(b"[%b]" % data[:end].replace(b"\n", b","))
+            lines = filter(None, data[:end].split(b"\n"))  # The client leaves empty ones between.
+            records = json.loads(b"[%b]" % b",".join(lines))
             if set(map(type, records)) == {dict}:
                 return records, offset + end + 1
     return files.read_from(path, offset)
@@ -161,5 +162,6 @@ def _records_at(path: Path, offsets: Sequence[int]) -> list[Record]:
             if offset:
                 file.readline(1 << 20)
             with contextlib.suppress(ValueError, RecursionError):
-                records.append(json.loads(file.readline(1 << 20)))
+                line = file.readline(1 << 20).strip() or file.readline(1 << 20)
+                records.append(json.loads(line))
     return [record for record in records if isinstance(record, dict)]
