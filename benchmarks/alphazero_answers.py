@@ -8,7 +8,8 @@ import tempfile
 import time
 
 from azsup.launch import requests
-from azsup.launch.starting import restart_run, start_run
+from azsup.launch.resuming import restart_run
+from azsup.launch.starting import start_run
 from azsup.launch.trainers import plan_trainer
 from azsup.runs.snapshot import State
 from azsup.runs.spec import Policy

@@ -18,7 +18,8 @@ from pathlib import Path
 from azsup.keeper import tree
 from azsup.launch import requests
 from azsup.launch.keepers import current_status
-from azsup.launch.starting import remove_run, start_run
+from azsup.launch.removing import remove_run
+from azsup.launch.starting import start_run
 from azsup.launch.trainers import plan_trainer
 from azsup.runs.spec import Policy
 from azsup.settings.registry import load_trainer

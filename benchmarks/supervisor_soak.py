@@ -25,7 +25,8 @@ from azsup.errors import UserError
 from azsup.launch import requests
 from azsup.launch.keepers import current_status
 from azsup.launch.plans import plan_command
-from azsup.launch.starting import restart_run, start_run
+from azsup.launch.resuming import restart_run
+from azsup.launch.starting import start_run
 from azsup.runs.spec import Policy
 
 TRAINER = """

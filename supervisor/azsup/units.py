@@ -56,6 +56,15 @@ def format_number(value: float | None) -> str:
     return "NaN" if value != value else f"{value:.4g}"
 
 
+def format_percent(percent: float | None) -> str:
+    return UNKNOWN if percent is None else f"{percent:.0f}%"
+
+
+def format_progress(fraction: float | None) -> str:
+    """Rounded down, so that 100% means done."""
+    return UNKNOWN if fraction is None else f"{int(fraction * 100)}%"
+
+
 def setting_text(value: object) -> str:
     return (
         "none" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

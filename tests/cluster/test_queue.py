@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from azsup.hardware import processes
-from azsup.launch.placing import Request
+from azsup.launch.placing import Where
 from azsup.launch.plans import plan_command
 from azsup.launch.requests import wait_for
 from azsup.launch.starting import start_run
@@ -80,7 +80,7 @@ def test_fifty_runs_at_once_never_share_a_cpu_slot_and_all_finish(azsup, monkeyp
     monkeypatch.chdir(azsup.cwd)
     slot = 'slot=$(awk "/Cpus_allowed_list/ {print \\$2}" /proc/self/status)'
     line = f'{slot}; echo "$slot"; mkdir "slot-$slot" && sleep 0.2 && rmdir "slot-$slot"'
-    plan = plan_command(["sh", "-c", line], Policy(), Request(queue=True, gpus=0))
+    plan = plan_command(["sh", "-c", line], Policy(), Where(queue=True, gpus=0))
     folders = [start_run(plan, f"r{number}") for number in range(50)]
     assert {wait_for(folder, lambda _: False, 200).state for folder in folders} == {"finished"}
     assert all(azsup.output(folder.name).strip().isdecimal() for folder in folders)

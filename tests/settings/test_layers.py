@@ -69,6 +69,10 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name, content
     assert (model.batch_size, model.rate, model.mode) == (2_000_000, 0.001, "cpu")
 
 
+def test_a_leading_zero_in_yaml_is_not_octal(tmp_path):
+    assert from_config(tmp_path, "a.yaml", "seed: 010").seed == 10
+
+
 BOMB = "a0: &a0 [1, 1, 1, 1]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(12)
 )
@@ -89,6 +93,12 @@ BOMB = "a0: &a0 [1, 1, 1, 1]\n" + "".join(
         ("a.json", " " * 300_000, "too large"),
         ("a.toml", b"# \xe9\n", "line 1: not UTF-8"),
         ("a.toml", "\n", "is empty"),
+        ("a.toml", "```toml\nrate = 1\n```", "Remove the ``` lines"),
+        ("a.yaml", "alphazero:\n\trate: 1", "not tabs"),
+        ("a.yaml", "rate:", "rate has no value"),
+        ("a.yaml", "time_budget: 1:30", "not a duration"),
+        ("a.json", '{"rate": 1,}', "no comma after the last"),
+        ("a.json", '// mine\n{"rate": 1}', "no comments"),
         ("a.ini", "", "Name it .toml"),
     ],
     ids=lambda value: repr(value)[:20],

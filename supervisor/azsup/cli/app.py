@@ -1,7 +1,6 @@
 """The verbs, and the trainers' own commands, as one Typer app."""
 
 import importlib
-import pkgutil
 from typing import Annotated
 
 import typer
@@ -55,18 +54,18 @@ def build_app(first_word: str | None = None) -> typer.Typer:
 
 
 def _add_trainer_commands(app: typer.Typer, first_word: str | None) -> None:
-    from azsup.settings.registry import load_trainer, trainer_names
+    from azsup.settings.registry import load_commands, load_trainer, trainer_names
 
     names = trainer_names()
     for name in [first_word] if first_word in names else names:
         try:
             trainer = load_trainer(name)
+            commands = load_commands(trainer)
         except UserError:
             if name == first_word:
                 raise
             continue  # One broken plug-in must not take the help down with it.
-        if trainer.commands:
-            commands = pkgutil.resolve_name(trainer.commands)
+        if commands:
             app.add_typer(commands, name=name, help=trainer.summary, rich_help_panel="Trainers")
 
 

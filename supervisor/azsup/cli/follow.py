@@ -8,14 +8,12 @@ import time
 from collections.abc import Iterator
 from types import FrameType
 
-from rich.console import Group, RenderableType
 from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.table import Table
 from rich.text import Text
 
-from azsup.cli.display import console, hint, say, state_text, text
-from azsup.cli.summary import gpu_text, metric_text, print_summary, progress_text
+from azsup.cli.bars import progress_bars
+from azsup.cli.display import console, hint, say
+from azsup.cli.summary import print_summary
 from azsup.hardware import processes
 from azsup.launch import requests
 from azsup.launch.keepers import current_status
@@ -25,7 +23,7 @@ from azsup.runs.output import OutputReader, output_end
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
 from azsup.runs.text import inert
-from azsup.units import format_duration, format_number
+from azsup.units import format_duration, format_progress
 
 _POLL_S = 0.1
 _DRAW_INTERVAL_S = 0.25
@@ -124,52 +122,18 @@ class Follower:
     def _show_progress(self, status: RunStatus, live: Live | None) -> None:
         since_s, changed = time.monotonic() - self._shown_at, status.state != self._shown_state
         if live and since_s >= _DRAW_INTERVAL_S:
-            live.update(_bars(status, self._output.lines.unfinished), refresh=True)
+            live.update(progress_bars(status, self._output.lines.unfinished), refresh=True)
         elif live or not self._with_output:
             return
         elif changed and {State.PAUSED, State.QUEUED} & {status.state, self._shown_state}:
             say(f"azsup: {status.state}")
         elif since_s >= _PLAIN_INTERVAL_S and status.eta_s and status.state is State.RUNNING:
             phase = f", in {status.snapshot.phase.name}" if status.snapshot.phase else ""
-            say(f"azsup: {progress_text(status)}, ETA {format_duration(status.eta_s)}{phase}")
+            done, eta = format_progress(status.fraction), format_duration(status.eta_s)
+            say(f"azsup: {done}, ETA {eta}{phase}")
         else:
             return
         self._shown_at, self._shown_state = time.monotonic(), status.state
-
-
-def _count(done: float, total: float | None, unit: str) -> str:
-    if not total:
-        return ""
-    return f"{format_number(int(done))}/{format_number(int(total))} {unit}".rstrip()
-
-
-def _bars(status: RunStatus, unfinished_line: str) -> RenderableType:
-    snapshot, grid = status.snapshot, Table.grid(padding=(0, 1))
-    grid.add_column(width=12, no_wrap=True)
-    grid.add_column(width=max(8, min(30, console.width - 62)))
-    grid.add_column(no_wrap=True, overflow="ellipsis", max_width=max(10, console.width - 34))
-
-    def bar(fraction: float | None) -> RenderableType:
-        return "" if fraction is None else ProgressBar(1.0, fraction, complete_style="cyan")
-
-    if phase := snapshot.phase:
-        share = phase.done / phase.total if phase.total else None
-        grid.add_row(
-            text(phase.name), bar(share), text(_count(phase.done, phase.total, phase.unit))
-        )
-    facts = [format_duration(status.elapsed_s)]
-    if status.fraction is not None:
-        facts = [progress_text(status), *facts, f"ETA {format_duration(status.eta_s)}"]
-    facts += [f"waiting for {snapshot.waiting_for}"] if snapshot.waiting_for else []
-    facts += [metric_text(status)] if status.main_metric else []
-    facts += [f"GPU {gpu_text(status)}"] if snapshot.usage.gpus else []
-    grid.add_row(state_text(status.state), bar(status.fraction), text("  ".join(facts)))
-    if not unfinished_line:
-        return grid
-    drawing = Text.from_ansi(
-        inert(unfinished_line, colours=True), no_wrap=True, overflow="ellipsis"
-    )
-    return Group(drawing, grid)
 
 
 def await_keeper_exit(status: RunStatus) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from azsup.cli import options
+from azsup.cli import completion, options
 from azsup.errors import UserError
 
 if TYPE_CHECKING:
@@ -26,7 +26,11 @@ class Launch:
 
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TRAINER | -- COMMAND...]", help="By default, alphazero."),
+        typer.Argument(
+            metavar="[TRAINER | -- COMMAND...]",
+            help="By default, alphazero.",
+            autocompletion=completion.trainers,
+        ),
     ] = None
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Name it.")] = None
     dry_run: Annotated[
@@ -35,7 +39,13 @@ class Launch:
 
     profile: Annotated[
         str | None,
-        _option("--profile", "NAME|FILE", "By default, picked from the hardware.", "Trainer"),
+        _option(
+            "--profile",
+            "NAME|FILE",
+            "By default, picked from the hardware.",
+            "Trainer",
+            autocompletion=completion.profiles,
+        ),
     ] = None
     config: Annotated[
         Path | None, _option("--config", "FILE", "Settings in TOML, YAML or JSON.", "Trainer")
@@ -44,7 +54,14 @@ class Launch:
         list[str] | None, _option("--set", "KEY=VALUE", "Change a setting. Repeatable.", "Trainer")
     ] = None
     branch_from: Annotated[
-        str | None, _option("--from", "RUN", "Start from its best weights.", "Trainer")
+        str | None,
+        _option(
+            "--from",
+            "RUN",
+            "Start from its best weights.",
+            "Trainer",
+            autocompletion=completion.runs,
+        ),
     ] = None
     force: Annotated[
         bool, _option("--force", None, "Start even if it seems not to fit in memory.", "Trainer")
@@ -88,10 +105,10 @@ class Launch:
 
     def plan(self, command: Sequence[str] | None, more_assignments: Sequence[str] = ()) -> "Plan":
         """`command` is what followed the `--`, if there was one."""
-        from azsup.launch.placing import Request
+        from azsup.launch.placing import Where
         from azsup.launch.plans import plan_command
 
-        where = Request(
+        where = Where(
             self.queue, self.gpus, self.cpus, self.ranks, self.slurm, self.sbatch or (), self.nodes
         )
         if command is not None:

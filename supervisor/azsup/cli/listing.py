@@ -22,7 +22,7 @@ def print_status(
     ranked = bool(statuses) and (run is not None or by is not None)
     if as_json:
         if ranked:
-            from azsup.launch.sweeps import rank
+            from azsup.launch.ranking import rank
 
             statuses = rank(statuses, by, lowest)[2]
         print(json.dumps([status.to_json() for status in statuses]), flush=True)

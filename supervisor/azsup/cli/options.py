@@ -5,24 +5,27 @@ from typing import Annotated
 
 import typer
 
+from azsup.cli import completion
 from azsup.errors import UserError
 from azsup.units import parse_duration
 
-
-def _run_names(incomplete: str) -> list[str]:
-    from azsup.runs.catalog import all_runs
-
-    return [run.name for run in all_runs() if run.name.startswith(incomplete)]
-
-
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's name.", autocompletion=_run_names)]
-RunOrGroup = Annotated[
-    str, typer.Argument(metavar="RUN", help="A run or a sweep.", autocompletion=_run_names)
+Run = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's name.", autocompletion=completion.runs)
 ]
-Runs = Annotated[list[str], typer.Argument(metavar="RUN...", autocompletion=_run_names)]
+RunOrGroup = Annotated[
+    str,
+    typer.Argument(
+        metavar="RUN", help="A run or a sweep.", autocompletion=completion.runs_and_sweeps
+    ),
+]
+Runs = Annotated[
+    list[str], typer.Argument(metavar="RUN...", autocompletion=completion.runs_and_sweeps)
+]
 RunOrNewest = Annotated[
     str | None,
-    typer.Argument(metavar="[RUN]", help="By default, the newest run.", autocompletion=_run_names),
+    typer.Argument(
+        metavar="[RUN]", help="By default, the newest run.", autocompletion=completion.runs
+    ),
 ]
 Assignments = Annotated[
     list[str] | None,

@@ -8,16 +8,18 @@ from azsup.cli.display import Cell, console, hint, print_table, state_text, text
 from azsup.insight.why import explain
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
-from azsup.units import UNKNOWN, format_bytes, format_duration, format_number
+from azsup.units import (
+    UNKNOWN,
+    format_bytes,
+    format_duration,
+    format_number,
+    format_percent,
+    format_progress,
+)
 
 _MOST_METRICS = 8
 _MOST_PHASES = 10
 _WORTH_EXPLAINING_S = 10.0
-
-
-def progress_text(status: RunStatus) -> str:
-    fraction = status.fraction
-    return UNKNOWN if fraction is None else f"{int(fraction * 100)}%"
 
 
 def metric_text(status: RunStatus) -> str:
@@ -29,7 +31,7 @@ def gpu_text(status: RunStatus) -> str:
     usage = status.snapshot.usage
     if not usage.gpus:
         return UNKNOWN
-    load = UNKNOWN if usage.gpu_util_percent is None else f"{usage.gpu_util_percent:.0f}%"
+    load = format_percent(usage.gpu_util_percent)
     return f"{load} {format_bytes(usage.gpu_bytes)}"
 
 
@@ -68,7 +70,10 @@ def _work(status: RunStatus) -> Iterator[Section]:
     snapshot = status.snapshot
     if not status.state.ended:
         phase = f", in {snapshot.phase.name}" if snapshot.phase else ""
-        yield "progress", [f"{progress_text(status)}, ETA {format_duration(status.eta_s)}{phase}"]
+        yield (
+            "progress",
+            [f"{format_progress(status.fraction)}, ETA {format_duration(status.eta_s)}{phase}"],
+        )
         yield "GPU", [gpu_text(status)] if snapshot.usage.gpus else []
     yield "result", list(snapshot.result)
     if snapshot.metrics and not (snapshot.result and status.state.ended):
@@ -97,15 +102,7 @@ def _next_steps(status: RunStatus) -> Iterator[Section]:
         yield "log", [hint("logs", status.name)]
     resume = hint("resume", status.name)
     if status.state is State.FINISHED and status.spec.trainer:
-        settings = status.settings
-        budget_s = settings["time_budget"].value
-        if budget_s and status.elapsed_s >= 0.9 * budget_s:
-            longer = format_duration(2 * max(budget_s, status.elapsed_s))
-            yield "to go on", [f"{resume} --set time_budget={longer}"]
-        elif (key := status.spec.display.length) and settings[key].value:
-            yield "to go on", [f"{resume} --set {key}={2 * settings[key].value}"]
-        else:
-            yield "to go on", [f"{resume} --set KEY=VALUE"]
+        yield "to go on", [f"{resume} --set {status.extension or 'KEY=VALUE'}"]
     elif status.state is not State.FINISHED and (
         status.state.ended or status.state is State.PAUSED
     ):

@@ -5,10 +5,15 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from azsup.cli.display import Cell, print_table, say, state_text, text
-from azsup.cli.summary import gpu_text, metric_text, progress_text
-from azsup.launch.sweeps import rank
+from azsup.cli.summary import gpu_text, metric_text
+from azsup.launch.ranking import rank
 from azsup.runs.status import RunStatus
-from azsup.units import format_bytes, format_duration, format_number
+from azsup.units import (
+    format_bytes,
+    format_duration,
+    format_number,
+    format_progress,
+)
 
 
 def _state(status: RunStatus) -> Text:
@@ -28,7 +33,7 @@ def print_runs(statuses: Sequence[RunStatus]) -> None:
         [
             status.name,
             _state(status),
-            progress_text(status),
+            format_progress(status.fraction),
             format_duration(status.elapsed_s),
             format_duration(status.eta_s),
             metric_text(status)[:40],
@@ -49,7 +54,7 @@ def print_ranking(
         [
             status.name,
             _state(status),
-            progress_text(status),
+            format_progress(status.fraction),
             *(status.spec.grid.get(key, "") for key in keys),
             format_number(status.snapshot.metrics.get(metric or "")),
         ]

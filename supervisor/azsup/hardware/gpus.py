@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 _THROTTLE_BITS = {"power": 0x4 | 0x80, "thermal": 0x20 | 0x40, "hardware": 0x8}
@@ -40,7 +40,6 @@ class GpuReading:
     gpus: tuple[Gpu, ...] = ()
     problem: str | None = None  # Why the GPUs are unknown. None with no GPUs means there are none.
     driver: str | None = None
-    taken_at: float = field(default_factory=time.monotonic, compare=False)
 
 
 class GpuWatcher:

@@ -90,7 +90,7 @@ def _is_true(status: RunStatus) -> bool:
     snapshot, folder = status.snapshot, status.folder
     if snapshot.state.ended:
         return True
-    if snapshot.host != os.uname().nodename and snapshot.boot != processes.boot_id():
+    if not snapshot.is_from_here:
         # Another machine's pids mean nothing here: its heartbeat and its locks speak for it.
         held = locks.is_held(folder.keeper_lock) or locks.is_held(folder.attempt_lock)
         return held or time.time() - snapshot.written < _SILENT_HOST_S

@@ -22,7 +22,7 @@ _ON_EACH_NODE = (
 
 
 @dataclass(frozen=True)
-class Request:
+class Where:
     """As the user gave it."""
 
     queue: bool = False
@@ -49,23 +49,19 @@ class Needs:
     sbatch: Sequence[str] = field(default_factory=tuple)
 
 
-def place(request: Request, needs: Needs) -> tuple[Placement, list[str]]:
+def place(where: Where, needs: Needs) -> tuple[Placement, list[str]]:
     """The placement, and notes on what was chosen."""
-    if not request.slurm and (request.sbatch or request.nodes > 1):
+    if not where.slurm and (where.sbatch or where.nodes > 1):
         raise UserError("--sbatch and --nodes are for a Slurm job. Add --slurm")
-    if request.slurm:
-        return _on_slurm(request, needs)
-    return _in_queue(request, needs) if request.waits else (Placement(), [])
+    if where.slurm:
+        return _on_slurm(where, needs)
+    return _in_queue(where, needs) if where.waits else (Placement(), [])
 
 
-def _in_queue(request: Request, needs: Needs) -> tuple[Placement, list[str]]:
+def _in_queue(where: Where, needs: Needs) -> tuple[Placement, list[str]]:
     hardware = read_hardware()
     notes: list[str] = []
-    gpus = (
-        request.gpus
-        if request.gpus is not None
-        else int(needs.gpu is not False and not request.cpus)
-    )
+    gpus = where.gpus if where.gpus is not None else int(needs.gpu is not False and not where.cpus)
     if gpus and hardware.gpu_problem:
         raise UserError(
             f"the queue cannot tell which GPUs are free ({hardware.gpu_problem}). "
@@ -76,15 +72,15 @@ def _in_queue(request: Request, needs: Needs) -> tuple[Placement, list[str]]:
             raise UserError(
                 f"--gpus {gpus} would wait for ever: only {len(hardware.gpus)} can be seen"
             )
-        if request.cpus:
+        if where.cpus:
             raise UserError("here a run queues for GPUs or for CPUs. Leave out --gpus or --cpus")
         return Placement(queue=True, gpus=gpus), notes
-    cpus = request.cpus or request.gpus or request.ranks or 1
+    cpus = where.cpus or where.gpus or where.ranks or 1
     if hardware.has_gpu:
-        if needs.gpu and request.gpus is None:
+        if needs.gpu and where.gpus is None:
             raise UserError("--cpus queues for CPUs alone. Add --set device=cpu, or use --gpus")
         notes.append("it queues for CPUs alone, so the GPUs are hidden from it")
-    elif request.gpus:
+    elif where.gpus:
         notes.append(f"no GPU here, so it queues for {cpus} CPU{'s' * (cpus > 1)}")
     if cpus > hardware.cpus:
         raise UserError(f"{cpus} CPUs would never be free: only {hardware.cpus} are usable")
@@ -92,8 +88,8 @@ def _in_queue(request: Request, needs: Needs) -> tuple[Placement, list[str]]:
     return Placement(queue=True, cpus=cpus, cpu_slots=list(allowed[: hardware.cpus])), notes
 
 
-def _on_slurm(request: Request, needs: Needs) -> tuple[Placement, list[str]]:
-    given = [word for option in (*needs.sbatch, *request.sbatch) for word in _sbatch_words(option)]
+def _on_slurm(where: Where, needs: Needs) -> tuple[Placement, list[str]]:
+    given = [word for option in (*needs.sbatch, *where.sbatch) for word in _sbatch_words(option)]
     try:
         node = slurm.largest_node()
     except slurm.SlurmError as error:
@@ -102,14 +98,14 @@ def _on_slurm(request: Request, needs: Needs) -> tuple[Placement, list[str]]:
     def has(*prefixes: str) -> bool:
         return any(word.startswith(prefixes) for word in given)
 
-    notes, ours = [], [f"--nodes={request.nodes}", "--ntasks-per-node=1"]
-    gpus = request.gpus if request.gpus is not None else int(bool(needs.gpu and node.has_gpus))
+    notes, ours = [], [f"--nodes={where.nodes}", "--ntasks-per-node=1"]
+    gpus = where.gpus if where.gpus is not None else int(bool(needs.gpu and node.has_gpus))
     if gpus and not has("--gres", "--gpus", "-G"):
         ours.append(f"--gres=gpu:{gpus}")
     elif needs.gpu and not node.has_gpus:
         notes.append("this cluster lists no GPUs, so none is asked for")
-    ranks = request.ranks or max(gpus, 1)
-    cpus = request.cpus or (needs.cpus and min(needs.cpus * ranks, node.cpus))
+    ranks = where.ranks or max(gpus, 1)
+    cpus = where.cpus or (needs.cpus and min(needs.cpus * ranks, node.cpus))
     if cpus and not has("--cpus-per", "-c"):
         ours.append(f"--cpus-per-task={cpus}")
     if needs.memory_bytes and not has("--mem"):
@@ -117,7 +113,7 @@ def _on_slurm(request: Request, needs: Needs) -> tuple[Placement, list[str]]:
         if megabytes <= node.memory_mb:  # Some clusters do not count memory, and list 1 MB.
             ours.append(f"--mem={megabytes}M")
     notes.append(f"asking Slurm for: {shlex.join(ours + given)}")
-    return Placement(gpus=gpus, slurm=ours + given, nodes=request.nodes), notes
+    return Placement(gpus=gpus, slurm=ours + given, nodes=where.nodes), notes
 
 
 def _sbatch_words(option: str) -> list[str]:

@@ -11,7 +11,7 @@ from azsup.errors import UserError
 from azsup.keeper.environment import callers_environment
 from azsup.launch.logout import logout_warning
 from azsup.launch.origin import record_origin
-from azsup.launch.placing import Needs, Request, place
+from azsup.launch.placing import Needs, Where, place
 from azsup.runs.spec import Placement, Policy, Spec
 
 
@@ -23,8 +23,8 @@ class Plan:
     initial_files: list[Path] = field(default_factory=list)
 
 
-def plan_command(command: Sequence[str], policy: Policy, where: Request | None = None) -> Plan:
-    where = where or Request()
+def plan_command(command: Sequence[str], policy: Policy, where: Where | None = None) -> Plan:
+    where = where or Where()
     if where.ranks:
         raise UserError("--ranks is for a trainer. Start a command's ranks with torchrun, in it")
     return plan_placed(command, policy, *place(where, Needs()))

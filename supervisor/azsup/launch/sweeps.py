@@ -13,10 +13,8 @@ from azsup.launch.requests import wait_until_placed
 from azsup.launch.starting import start_run
 from azsup.runs.catalog import all_runs, check_name, group_members, made_up_names
 from azsup.runs.folder import RunFolder
-from azsup.runs.status import RunStatus, is_broken
 
 MOST_RUNS = 1000
-_LOWER_IS_BETTER = re.compile(r"loss|err|ppl|perplexity|hpwl|cost|mse|mae|wer\b|cer\b", re.I)
 Point = dict[str, str]
 
 
@@ -75,18 +73,3 @@ def start_sweep(plans: dict[str, Plan]) -> Iterator[RunFolder]:
         folder = start_run(replace(plan, spec=replace(plan.spec, created=time.time())), name)
         wait_until_placed(folder)  # So that the runs join the queue in order.
         yield folder
-
-
-def rank(
-    statuses: Sequence[RunStatus], metric: str | None = None, lowest: bool | None = None
-) -> tuple[str | None, bool, list[RunStatus]]:
-    """(metric, whether lower is better, the runs with the best first)."""
-    mains = [main[0] for status in statuses if (main := status.main_metric)]
-    metric = metric or (max(mains, key=mains.count) if mains else None)
-    lower = bool(_LOWER_IS_BETTER.search(metric or "")) if lowest is None else lowest
-
-    def key(status: RunStatus) -> float:
-        value = status.snapshot.metrics.get(metric or "")
-        return math.inf if value is None or is_broken(value) else value if lower else -value
-
-    return metric, lower, sorted(statuses, key=key)

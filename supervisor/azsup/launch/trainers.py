@@ -6,18 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from azsup.errors import UserError
-from azsup.hardware.machine import read_hardware
+from azsup.hardware.machine import Hardware, read_hardware
 from azsup.launch.keepers import current_status
-from azsup.launch.placing import Needs, Request, place, trainer_command
+from azsup.launch.placing import Needs, Where, place, trainer_command
 from azsup.launch.plans import Plan, plan_placed
 from azsup.runs.catalog import find_run
 from azsup.runs.spec import Display, Policy, Setting, Spec
 from azsup.runs.status import RunStatus
 from azsup.settings.layers import FITTED, Layer, profile_layers, resolve, stored_layers, user_layers
 from azsup.settings.model import Settings
-from azsup.settings.profiles import load_profile
+from azsup.settings.profiles import is_auto, load_profile
+from azsup.settings.refitting import outdated_fits
 from azsup.settings.registry import DEFAULT_TRAINER, Trainer, load_trainer
 from azsup.settings.values import choices, clean, parse_assignments, validate
+from azsup.units import setting_text
 
 
 def plan_trainer(
@@ -28,11 +30,11 @@ def plan_trainer(
     config: Path | None = None,
     assignments: Sequence[str] = (),
     branch_from: str | None = None,
-    where: Request | None = None,
+    where: Where | None = None,
     force: bool = False,
 ) -> Plan:
     """With `force`, a run is started even if it does not seem to fit in memory."""
-    where = where or Request()
+    where = where or Where()
     parent = current_status(find_run(branch_from)) if branch_from else None
     if parent and parent.spec.trainer not in (name or parent.spec.trainer or "",):
         made_by = parent.spec.trainer or "a plain command"
@@ -40,14 +42,12 @@ def plan_trainer(
     trainer = load_trainer(name or (parent and parent.spec.trainer) or DEFAULT_TRAINER)
     hardware = read_hardware()
     profile = profile or (None if parent else "auto")
-    picked_later = where.waits and profile is not None and profile.strip().lower() == "auto"
+    picked_later = where.waits and is_auto(profile)
     layers = profile_layers(trainer, profile, hardware) if profile and not picked_later else []
+    changes = user_layers(trainer, config, assignments)
     if parent:
-        # With a profile named, only the network's shape is inherited.
-        keys = trainer.settings.marked("shape") if profile else trainer.settings.model_fields
-        inherited = {key: value for key, value in _chosen_values(parent).items() if key in keys}
-        layers.append(Layer(f"run {parent.name}", inherited))
-    layers += user_layers(trainer, config, assignments)
+        layers.append(_inherited(trainer, parent, changes, hardware, only_shape=bool(profile)))
+    layers += changes
     resolved = resolve(trainer, layers, None if where.waits else hardware, check_memory=not force)
     if parent:
         _check_shape(trainer, parent.spec, resolved.settings)
@@ -79,7 +79,7 @@ def plan_trainer(
 
 
 def _needs(settings: Settings, profile: str | None) -> Needs:
-    named = load_profile(profile) if profile and profile.strip().lower() != "auto" else None
+    named = load_profile(profile) if profile and not is_auto(profile) else None
     memory = settings.estimate_memory() if named else None
     return Needs(
         gpu=settings.device != "cpu",
@@ -102,8 +102,21 @@ def _display(trainer: Trainer) -> Display:
     )
 
 
-def _chosen_values(status: RunStatus) -> dict[str, Any]:
-    return status.spec.values() | status.snapshot.applied
+def _inherited(
+    trainer: Trainer, parent: RunStatus, changes: list[Layer], hardware: Hardware, only_shape: bool
+) -> Layer:
+    keys = trainer.settings.marked("shape") if only_shape else trainer.settings.model_fields
+    outdated = [] if only_shape else outdated_fits(trainer, parent.spec.settings, changes, hardware)
+    values = {k: v for k, v in parent.chosen_values.items() if k in keys and k not in outdated}
+    return Layer(f"run {parent.name}", values, notes=_refitting_notes(parent, outdated))
+
+
+def _refitting_notes(status: RunStatus, outdated: list[str]) -> tuple[str, ...]:
+    values = status.spec.values()
+    return tuple(
+        f"{key}={setting_text(values[key])} suited the old settings, so it is fitted again"
+        for key in outdated
+    )
 
 
 def _check_shape(trainer: Trainer, before: Spec, after: dict[str, Setting]) -> None:
@@ -134,11 +147,11 @@ def resumed_settings(
     live = {key: Setting(value, "azsup set") for key, value in status.snapshot.applied.items()}
     lowered = {k: each for k, each in status.settings.items() if k in status.snapshot.lowered}
     before = status.spec.settings | lowered | live
-    changes = Layer("resume --set", parse_assignments(assignments))
-    hardware = None if status.spec.placement.waits else read_hardware()
-    resolved = resolve(
-        trainer, [*stored_layers(trainer, before), changes], hardware, status.spec.check_memory
-    )
+    changes, hardware = Layer("resume --set", parse_assignments(assignments)), read_hardware()
+    outdated = outdated_fits(trainer, before, [changes], hardware)
+    kept = stored_layers(trainer, {key: before[key] for key in before if key not in outdated})
+    fitted_to = None if status.spec.placement.waits else hardware
+    resolved = resolve(trainer, [*kept, changes], fitted_to, status.spec.check_memory)
     if status.checkpoint or status.spec.branched_from:
         _check_shape(trainer, status.spec, resolved.settings)
     resolved.model.check_inputs()
@@ -146,7 +159,7 @@ def resumed_settings(
         key: before[key] if new.source == FITTED and not new.reason else new
         for key, new in resolved.settings.items()
     }
-    return settings, resolved.notes
+    return settings, [*_refitting_notes(status, outdated), *resolved.notes]
 
 
 def live_values(status: RunStatus, trainer_name: str, assignments: Sequence[str]) -> dict[str, Any]:

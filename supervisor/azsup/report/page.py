@@ -13,7 +13,7 @@ from azsup.report.markup import Html, table, tag
 from azsup.report.run_section import run_section
 from azsup.report.series import Axis, Curve
 from azsup.runs.status import RunStatus
-from azsup.units import UNKNOWN, format_duration, format_number
+from azsup.units import UNKNOWN, format_duration, format_number, format_progress
 
 _OPEN_PLOTS = 12
 _OPEN_RUNS = 3
@@ -67,7 +67,7 @@ def _overview(statuses: Sequence[RunStatus]) -> Html:
                 tag("a", status.name, href=f"#run-{at}"),
                 status.spec.trainer or "command",
                 tag("span", state, class_=status.state.value),
-                UNKNOWN if fraction is None else f"{int(fraction * 100)}%",
+                format_progress(fraction),
                 format_duration(status.elapsed_s),
                 f"{main[0]} {format_number(main[1])}" if main else UNKNOWN,
             ]

@@ -11,7 +11,7 @@ from azsup.report.panels import read_panels
 from azsup.report.timeline import Timeline
 from azsup.report.usage import usage_history
 from azsup.runs.status import RunStatus
-from azsup.units import UNKNOWN, format_duration, setting_text
+from azsup.units import UNKNOWN, format_duration, format_percent, setting_text
 
 _TIMELINE_SLOTS = 200
 
@@ -64,7 +64,7 @@ def _phases(status: RunStatus, timeline: Timeline, explanation: Explanation) -> 
             if phase.share is None
             else f"{phase.share:.0%}",
             UNKNOWN if phase.cpu_percent is None else f"{phase.cpu_percent / 100:.1f}",
-            UNKNOWN if phase.gpu_percent is None else f"{phase.gpu_percent:.0f}%",
+            format_percent(phase.gpu_percent),
         ]
         for phase in explanation.phases
     ]

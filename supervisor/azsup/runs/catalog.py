@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from azsup.errors import UserError, did_you_mean
 from azsup.runs import files
@@ -34,12 +35,22 @@ def find_run(name: str | None) -> RunFolder:
         raise UserError(f'run "{name}" not found.{hint} See: azsup status')
     if not runs:
         raise UserError("there are no runs yet. Start one with: azsup run")
-    return max(runs, key=lambda run: (files.read(run.spec_file) or {}).get("created", 0))
+    return max(runs, key=lambda run: _peek(run, "created") or 0)
 
 
 def group_members(group: str) -> list[RunFolder]:
     numbered = (run for run in all_runs() if run.name.rpartition("-")[0] == group)
-    return [run for run in numbered if (files.read(run.spec_file) or {}).get("group") == group]
+    return [run for run in numbered if group_of(run) == group]
+
+
+def group_of(run: RunFolder) -> str | None:
+    return _peek(run, "group") or None
+
+
+def _peek(run: RunFolder, key: str) -> Any:
+    """One value of a spec, which may be damaged."""
+    content = files.read(run.spec_file)
+    return content.get(key) if isinstance(content, dict) else None
 
 
 def find_runs(name: str) -> list[RunFolder]:

@@ -4,11 +4,12 @@ Times named `_s` are readings of the run's clock, which stands still during a pa
 """
 
 import enum
+import os
 import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from azsup.hardware.processes import Identity
+from azsup.hardware.processes import Identity, boot_id
 from azsup.runs.spec import FORMAT_VERSION
 
 # Why an attempt is being ended. "leftovers" are the processes of a trainer that is already gone.
@@ -192,6 +193,11 @@ class Snapshot:
     def rewind_clock(self) -> None:
         """Halt the clock at its last written reading: what came after that went unseen."""
         self.clock.base_s, self.clock.since = self.written_s, None
+
+    @property
+    def is_from_here(self) -> bool:
+        """Whether this machine wrote it, perhaps before a reboot or under another name."""
+        return self.host == os.uname().nodename or self.boot == boot_id()
 
     @property
     def live_attempt(self) -> Attempt | None:

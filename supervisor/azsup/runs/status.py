@@ -12,6 +12,7 @@ from azsup.runs.metrics import strict_json
 from azsup.runs.snapshot import Snapshot, State
 from azsup.runs.spec import Setting, Spec
 from azsup.runs.wanted import Wanted, read_wanted
+from azsup.units import format_duration
 
 _LIKELY_MAIN = ("loss", "train_loss", "train/loss", "rollout/ep_rew_mean")
 
@@ -53,6 +54,11 @@ class RunStatus:
         applied = {key: Setting(value, "azsup set") for key, value in self.snapshot.applied.items()}
         lowered = {k: Setting(v, "keeper", "out of memory") for k, v in snapshot.lowered.items()}
         return self.spec.settings | lowered | applied | adjusted
+
+    @property
+    def chosen_values(self) -> dict[str, Any]:
+        """The settings without what the keeper or the trainer has changed to keep going."""
+        return self.spec.values() | self.snapshot.applied
 
     @property
     def pending(self) -> list[str]:
@@ -101,6 +107,15 @@ class RunStatus:
             one_s = progress.eta_s / max(1.0, progress.total - progress.done)
             left.append(progress.eta_s - min(max(0.0, now_s - progress.at_s), one_s))
         return min(left, default=None)
+
+    @property
+    def extension(self) -> str | None:
+        """The KEY=VALUE that makes a finished run twice as long."""
+        budget_s, key = self._budget_s, self.spec.display.length
+        if budget_s and self.elapsed_s >= 0.9 * budget_s:
+            return f"time_budget={format_duration(2 * max(budget_s, self.elapsed_s))}"
+        length = self.settings.get(key or "")
+        return f"{key}={2 * length.value}" if length and length.value else None
 
     @property
     def main_metric(self) -> tuple[str, float] | None:

@@ -13,6 +13,13 @@ SUFFIXES = (".toml", ".yaml", ".yml", ".json")
 _MAX_BYTES = 256 * 1024
 _MAX_DEPTH = 16
 _MAX_VALUES = 10_000
+# What a parser's own message does not name: in which formats, how it shows, and the fix.
+_SLIPS = (
+    (SUFFIXES, r"(?m)^```", "Remove the ``` lines"),
+    ((".yaml", ".yml"), r"(?m)^ *\t", "Indent with spaces, not tabs"),
+    ((".json",), r",\s*[}\]]", "JSON allows no comma after the last item"),
+    ((".json",), r"(?m)(^|\s)(//|/\*|#)", "JSON allows no comments; TOML and YAML do"),
+)
 
 
 def read_document(path: Path) -> dict[str, Any]:
@@ -34,7 +41,9 @@ def read_document(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise UserError(f"{path}: nested more than {_MAX_DEPTH} deep. Flatten it") from None
     except ValueError as error:
-        raise UserError(f"{path}: not usable as {suffix[1:].upper()}: {error}") from None
+        slips = (slip for kinds, sign, slip in _SLIPS if suffix in kinds and re.search(sign, text))
+        problem = ". ".join([str(error), *slips])
+        raise UserError(f"{path}: not usable as {suffix[1:].upper()}: {problem}") from None
     if not isinstance(content, dict | None):
         raise UserError(f"{path}: expected keys with values, such as batch_size and 256")
     return {str(key): value for key, value in (content or {}).items()}
@@ -84,6 +93,13 @@ def _load_yaml(text: str) -> Any:
             if len(node.value) > _MAX_VALUES:
                 raise ValueError(f"it has more than {_MAX_VALUES:,} values")
 
+    def whole_number(loader: Loader, node: yaml.ScalarNode) -> int | str:
+        """YAML 1.1 would read 010 as 8, and 1:30 as 90."""
+        if re.fullmatch(r"[-+]?0\d+", node.value):
+            return int(node.value)
+        return str(node.value) if ":" in node.value else loader.construct_yaml_int(node)
+
+    Loader.add_constructor("tag:yaml.org,2002:int", whole_number)
     try:
         return yaml.load(text, Loader)
     except yaml.MarkedYAMLError as error:

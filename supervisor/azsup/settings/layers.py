@@ -11,9 +11,10 @@ from azsup.runs.spec import Setting
 from azsup.settings.documents import read_document
 from azsup.settings.memory import fit_memory
 from azsup.settings.model import Adjustment, Settings
-from azsup.settings.profiles import load_profile, pick_profile
+from azsup.settings.profiles import is_auto, load_profile, pick_profile
 from azsup.settings.registry import Trainer, trainer_names
 from azsup.settings.values import clean, normal_keys, parse_assignments, validate
+from azsup.units import setting_text
 
 FITTED = "fitted"
 Fit = Callable[[Settings, Hardware], Iterable[Adjustment]]
@@ -43,12 +44,14 @@ class Resolved:
 
 def profile_layers(trainer: Trainer, reference: str, hardware: Hardware) -> list[Layer]:
     notes: tuple[str, ...] = ()
-    if reference.strip().lower() == "auto":
+    if is_auto(reference):
         reference, why = pick_profile(hardware)
         notes = (f"profile {reference}: {why}",)
     layers = [Layer("auto", {}, notes=notes)]
     for profile in load_profile(reference).lineage():
-        for values in (profile.common, profile.sections.get(trainer.name, {})):
+        # Not every trainer has a batch_size.
+        common = {k: v for k, v in profile.common.items() if k in trainer.settings.model_fields}
+        for values in (common, profile.sections.get(trainer.name, {})):
             source, path = f"profile {profile.name}", profile.path
             layers.append(Layer(source, values, path.parent, file=path, profile=profile.name))
     return layers
@@ -116,8 +119,9 @@ def resolve(
             if change.value == before:
                 continue
             values[change.key], sources[change.key] = change.value, FITTED
-            reasons[change.key] = f"was {before}; {change.reason}"
-            notes.append(f"{change.key}={change.value} ({reasons[change.key]})")
+            was = "was not set" if before is None else f"was {setting_text(before)}"
+            reasons[change.key] = f"{was}; {change.reason}"
+            notes.append(f"{change.key}={setting_text(change.value)} ({reasons[change.key]})")
         model = validate(trainer.settings, values, {})
     settings = {
         key: Setting(value, sources.get(key, "default"), reasons.get(key))

@@ -58,6 +58,10 @@ class Profile:
         return total >= self.gpu_memory_gb * 2**30 * _MEMORY_SLACK
 
 
+def is_auto(reference: str | None) -> bool:
+    return reference is not None and reference.strip().lower() == "auto"
+
+
 def user_profiles_dir() -> Path:
     return config_dir() / "profiles"
 
@@ -81,7 +85,7 @@ def load_profile(reference: str, extended_by: tuple[Path, ...] = ()) -> Profile:
     path = _locate(reference, extended_by)
     content = normal_keys(read_document(path), str(path))
     header = _read_header(content, path)
-    sections, common = split_sections(content, path, tuple(_Header.model_fields))
+    sections, common = _split_sections(content, path)
     parent = load_profile(header.extends, (*extended_by, path)) if header.extends else None
     memory_gb = header.gpu_memory_gb or (parent.gpu_memory_gb if parent else None)
     sbatch = [*(parent.sbatch if parent else []), *header.sbatch]
@@ -99,10 +103,10 @@ def _read_header(content: dict[str, Any], path: Path) -> _Header:
     return header
 
 
-def split_sections(
-    content: dict[str, Any], path: Path, header_keys: tuple[str, ...]
+def _split_sections(
+    content: dict[str, Any], path: Path
 ) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
-    trainers = trainer_names()
+    trainers, header_keys = trainer_names(), _Header.model_fields
     shared = [*Settings.model_fields, "batch_size"]
     sections, common = {}, {}
     for key, value in content.items():

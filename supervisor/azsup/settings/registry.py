@@ -1,5 +1,6 @@
 """How a trainer makes itself known: the entry-point group `azsup.trainers`."""
 
+import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import entry_points
@@ -35,6 +36,8 @@ class Trainer:
     train: str
     """`module:function`; the function takes a `Job`."""
     main_metric: str | None = None
+    lower_is_better: tuple[str, ...] = ()
+    """Metrics that a sweep ranks lowest first, besides those named like a loss or an error."""
     plots: tuple[tuple[str, ...], ...] = ()
     """What the dashboard shows first: one tuple of metric names a plot."""
     length: str | None = None
@@ -56,6 +59,12 @@ class Trainer:
     convert_config: ConfigReader | None = None
     """Turns a `--config` file's content and path into (settings, keys that were ignored)."""
 
+    def __post_init__(self) -> None:
+        fields = self.settings.model_fields
+        for key in (self.length, self.cycle, *(key for _, key in self.remedies)):
+            if key is not None and key not in fields:
+                raise ValueError(f'"{key}" is not one of its settings.{did_you_mean(key, fields)}')
+
 
 def trainer_names() -> list[str]:
     return sorted(entry_points(group=_GROUP).names)
@@ -70,7 +79,21 @@ def load_trainer(name: str) -> Trainer:
             "To run a command of your own: azsup run -- COMMAND"
         )
     try:
-        trainer: Trainer = points[name].load()
-    except (ImportError, AttributeError) as error:
-        raise UserError(f'trainer "{name}" cannot be loaded ({error}). Reinstall it') from error
+        trainer = points[name].load()
+    except Exception as error:  # Importing a plug-in can raise anything.
+        raise UserError(
+            f'trainer "{name}" cannot be loaded ({error}). Mend or reinstall it'
+        ) from error
+    if not isinstance(trainer, Trainer) or trainer.name != name:
+        raise UserError(f'the entry point "{name}" should name a Trainer with name="{name}"')
     return trainer
+
+
+def load_commands(trainer: Trainer) -> Any:
+    """Its Typer app, if it has one."""
+    try:
+        return pkgutil.resolve_name(trainer.commands) if trainer.commands else None
+    except Exception as error:
+        raise UserError(
+            f'the commands of "{trainer.name}" cannot be loaded ({error}). Mend or reinstall it'
+        ) from error

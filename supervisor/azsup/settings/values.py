@@ -97,4 +97,8 @@ def validate(model: type[S], values: Mapping[str, Any], sources: Mapping[str, st
         value = values.get(key)
         hint = did_you_mean(str(value), options)
         source = f"{sources[key]}: " if key in sources else ""
+        if key in values and value in (None, ""):
+            raise UserError(
+                f"{source}{key} has no value: {problem}. Give one, or leave it out"
+            ) from None
         raise UserError(f"{source}{key}={value} is not valid: {problem}.{hint}") from None

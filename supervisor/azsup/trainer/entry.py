@@ -2,7 +2,6 @@
 
 import argparse
 import gc
-import json
 import os
 import pkgutil
 import signal
@@ -14,7 +13,7 @@ from typing import Any, NoReturn
 from azsup.client import control, link, reporting
 from azsup.errors import UserError
 from azsup.hardware.machine import read_hardware
-from azsup.runs.records import decode
+from azsup.runs.folder import RunFolder
 from azsup.runs.spec import Spec
 from azsup.settings.layers import profile_layers, resolve, stored_layers, user_layers
 from azsup.settings.registry import Trainer
@@ -67,12 +66,12 @@ def _parser(trainer: Trainer) -> argparse.ArgumentParser:
 
 
 def _supervised_job(trainer: Trainer) -> Job[Any]:
-    run_dir = Path(os.environ[link.RUN_VARIABLE])
-    spec = decode(Spec, json.loads((run_dir / "spec.json").read_bytes()))
+    folder = RunFolder(Path(os.environ[link.RUN_VARIABLE]))
+    spec = folder.read_spec()
     values = _fit_here(trainer, spec) if spec.fit_at_start else spec.values()
     values |= link.orders().get("lowered", {}) | control.live_settings()
     settings = validate(trainer.settings, values, {})
-    initial = run_dir / "initial"
+    initial = folder.initial_dir
     return Job(settings, control.checkpoint_dir(), initial if initial.is_dir() else None)
 
 

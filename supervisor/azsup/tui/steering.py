@@ -134,7 +134,7 @@ def _toggle_pause(folder: RunFolder) -> None:
 
 def _next_value(status: RunStatus) -> object:
     key, values = str(status.spec.display.cycle), status.spec.display.cycle_values
-    chosen = (status.spec.values() | status.snapshot.applied | status.wanted.settings).get(key)
+    chosen = (status.chosen_values | status.wanted.settings).get(key)
     return values[(values.index(chosen) + 1) % len(values) if chosen in values else 0]
 
 

@@ -31,8 +31,7 @@ def command(
     try:
         copy_into(out, paths)
         if not (out / "settings.json").exists():
-            settings = {key: each.value for key, each in status.spec.settings.items()}
-            text = json.dumps(settings | status.snapshot.applied, indent=1)
+            text = json.dumps(status.chosen_values, indent=1)
             (out / "settings.json").write_text(text + "\n")
     except OSError:
         if not existed:

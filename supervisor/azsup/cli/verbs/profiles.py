@@ -2,13 +2,17 @@ from typing import Annotated
 
 import typer
 
+from azsup.cli import completion
 from azsup.errors import UserError
 
 EXAMPLE = "azsup profiles rtx3060"
 
 
 def command(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Or a file.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="[NAME]", help="Or a file.", autocompletion=completion.profiles),
+    ] = None,
 ) -> None:
     """List the profiles and which fit this machine, or show one's settings."""
     if name is None:
@@ -40,25 +44,19 @@ def _list() -> None:
 def _show(name: str) -> None:
     from azsup.cli.display import print_table, say
     from azsup.hardware.machine import read_hardware
-    from azsup.settings.layers import Layer, profile_layers
-    from azsup.settings.profiles import load_profile, pick_profile
+    from azsup.settings.layers import profile_layers, resolve
+    from azsup.settings.profiles import is_auto, load_profile, pick_profile
     from azsup.settings.registry import load_trainer, trainer_names
-    from azsup.settings.values import clean, validate
     from azsup.units import setting_text
 
     hardware = read_hardware()
-    name = pick_profile(hardware)[0] if name.lower() == "auto" else name
+    name = pick_profile(hardware)[0] if is_auto(name) else name
     profile = load_profile(name)
     sections = {}
     for trainer in map(load_trainer, trainer_names()):
-        values: dict[str, object] = {}
-        layers: dict[str, Layer] = {}
-        for layer in profile_layers(trainer, name, hardware):
-            cleaned = clean(trainer.settings, layer.values, layer.origin, layer.base)
-            values |= cleaned
-            layers |= dict.fromkeys(cleaned, layer)
-        validate(trainer.settings, values, {key: layer.origin for key, layer in layers.items()})
-        sections[trainer.name] = [[k, setting_text(v), layers[k].source] for k, v in values.items()]
+        settings = resolve(trainer, profile_layers(trainer, name, hardware), None).settings
+        given = {key: each for key, each in settings.items() if each.source != "default"}
+        sections[trainer.name] = [[k, setting_text(v.value), v.source] for k, v in given.items()]
     say(f"{profile.name}: {profile.description}" if profile.description else profile.name, "bold")
     say(profile.path, "dim")
     for title, rows in sections.items():

@@ -64,7 +64,7 @@ def _resume_group(
 def _resume(status: "RunStatus", assignments: list[str], policy: dict[str, Any]) -> None:
     from azsup.cli.display import say
     from azsup.launch import requests
-    from azsup.launch.starting import restart_run
+    from azsup.launch.resuming import restart_run
     from azsup.runs.snapshot import State
 
     folder = status.folder

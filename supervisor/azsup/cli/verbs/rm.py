@@ -7,7 +7,7 @@ EXAMPLE = "azsup rm old-run older-run"
 def command(runs: options.Runs) -> None:
     """Delete ended runs or sweeps, with their checkpoints. A live run is refused."""
     from azsup.cli.display import say
-    from azsup.launch.starting import remove_run
+    from azsup.launch.removing import remove_run
     from azsup.runs.catalog import find_runs
 
     refusals = []

@@ -2,12 +2,19 @@ from typing import Annotated
 
 import typer
 
+from azsup.cli import completion
+
 EXAMPLE = "azsup status my-run --json"
 
 
 def command(
     run: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="A run or a sweep. By default, all runs.")
+        str | None,
+        typer.Argument(
+            metavar="[RUN]",
+            help="A run or a sweep. By default, all runs.",
+            autocompletion=completion.runs_and_sweeps,
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="For scripts; unknown is null.")] = False,
     by: Annotated[str | None, typer.Option(metavar="METRIC", help="Rank by this metric.")] = None,

@@ -11,7 +11,8 @@ from azsup.errors import UserError
 from azsup.launch import requests
 from azsup.launch.keepers import current_status
 from azsup.launch.plans import Plan
-from azsup.launch.starting import remove_run, start_run
+from azsup.launch.removing import remove_run
+from azsup.launch.starting import start_run
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Cause, State

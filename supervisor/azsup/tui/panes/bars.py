@@ -64,7 +64,7 @@ class Footer(Pane):
         paused = status is not None and status.wanted.pause
         steering = [
             hint("p", "resume" if paused else "pause", ("pause", None), live),
-            hint("a", (cycle or "arena").split("_")[0][:8], ("cycle", None), live and bool(cycle)),
+            hint("a", (cycle or "mode").split("_")[0][:8], ("cycle", None), live and bool(cycle)),
             hint("s", "stop", ("stop", None), live),
             hint("c", "checkpoint", ("checkpoint", None), live),
             hint("r", "resume", ("resume", None), status is not None and not live),

@@ -4,11 +4,11 @@ from azsup.report.history import History
 from azsup.runs.status import RunStatus
 from azsup.tui.cells import Line, bar, blocks, fit, joined, labelled, span
 from azsup.tui.panes.base import Content, Sheet, title
-from azsup.tui.panes.gauges import LABEL_WIDTH, gauge, history_rows, memory, percent, source_note
+from azsup.tui.panes.gauges import LABEL_WIDTH, gauge, history_rows, memory, source_note
 from azsup.tui.panes.processes import process_lines
 from azsup.tui.scene import Scene
 from azsup.tui.sources.machine import Reading
-from azsup.units import UNKNOWN, format_bytes
+from azsup.units import UNKNOWN, format_bytes, format_percent
 
 _CORE_WIDTH = 16
 
@@ -29,7 +29,7 @@ class CpuPane(Sheet):
             if total and reading.memory_available_bytes is not None
             else None
         )
-        load = percent(sum(cores) / len(cores) if cores else None)
+        load = format_percent(sum(cores) / len(cores) if cores else None)
         heading = [*title("CPU"), span(f" {len(cores)} cores" if len(cores) > 1 else "", "muted")]
         if height == 1:
             figures = [[span("load ", "muted"), span(load, "bold")]]
@@ -64,8 +64,8 @@ def _run_figures(status: RunStatus, history: History) -> tuple[str, str]:
     usage, cpu, rss = status.snapshot.usage, history.curve("cpu"), history.curve("rss")
     if status.state.ended and cpu and cpu.means and rss and rss.highs:
         peak = format_bytes(max(rss.highs)).replace(" ", "").removesuffix("iB")
-        return f"avg {percent(sum(cpu.means) / len(cpu.means))}", f"max {peak}"
-    return percent(usage.cpu_percent), format_bytes(usage.rss_bytes)
+        return f"avg {format_percent(sum(cpu.means) / len(cpu.means))}", f"max {peak}"
+    return format_percent(usage.cpu_percent), format_bytes(usage.rss_bytes)
 
 
 def _core_lines(reading: Reading, width: int, bars: bool) -> list[Line]:

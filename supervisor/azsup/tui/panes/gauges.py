@@ -19,10 +19,6 @@ _LONGEST_GAP_S = 25.0  # A longer one is a time when nothing was recorded.
 _GIB = 2**30
 
 
-def percent(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{value:.0f}%"
-
-
 def memory(used: float | None, total: float | None) -> str:
     whole = f"{total / _GIB:.{0 if total >= 10 * _GIB else 1}f}" if total else UNKNOWN
     return f"{UNKNOWN if used is None else f'{used / _GIB:.1f}'}/{whole}G"

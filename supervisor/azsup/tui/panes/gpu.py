@@ -6,10 +6,10 @@ from azsup.hardware.gpus import Gpu
 from azsup.report.history import History
 from azsup.tui.cells import Line, ends, fit, gap, joined, labelled, span, width_of, wrapped
 from azsup.tui.panes.base import Content, Sheet, quiet, title
-from azsup.tui.panes.gauges import LABEL_WIDTH, gauge, history_rows, memory, percent, source_note
+from azsup.tui.panes.gauges import LABEL_WIDTH, gauge, history_rows, memory, source_note
 from azsup.tui.scene import Scene
 from azsup.tui.sources.machine import Reading
-from azsup.units import UNKNOWN, format_bytes
+from azsup.units import UNKNOWN, format_bytes, format_percent
 
 _CARD_LINES = 4
 _CARD_WIDTH = 50
@@ -62,7 +62,7 @@ def _card(gpu: Gpu, reading: Reading, history: History, width: int, tall: int) -
         vitals.insert(0, [span(f"! {'+'.join(gpu.throttled)} throttle", "warn")])
     return [
         ends([span(f"{gpu.index} ", "accent bold"), span(name, "bold")], joined(vitals), width),
-        *gauge("util", percent(gpu.util_percent), util),
+        *gauge("util", format_percent(gpu.util_percent), util),
         *gauge("mem", memory(gpu.used_bytes, gpu.total_bytes), held),
         *labelled([span("held  ", "muted")], [_holders(gpu, reading, width - 6)]),
     ]
@@ -70,7 +70,7 @@ def _card(gpu: Gpu, reading: Reading, history: History, width: int, tall: int) -
 
 def _line(gpu: Gpu, history: History, width: int) -> Line:
     figures = [
-        span(f" {percent(gpu.util_percent):>4}", "bold"),
+        span(f" {format_percent(gpu.util_percent):>4}", "bold"),
         span(f" {memory(gpu.used_bytes, gpu.total_bytes):>8} "),
         *fit(_heat(gpu), 4, right=True),
     ]

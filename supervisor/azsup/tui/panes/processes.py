@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from azsup.tui.cells import Line, bar, span, table_row
 from azsup.tui.panes.base import Content, Sheet, quiet, title
-from azsup.tui.panes.gauges import percent
 from azsup.tui.scene import Scene
-from azsup.tui.sources.machine import Worker
-from azsup.units import UNKNOWN, format_bytes
+from azsup.tui.sources.machine import Member
+from azsup.units import UNKNOWN, format_bytes, format_percent
 
 
 class ProcessesPane(Sheet):
@@ -23,8 +22,8 @@ class ProcessesPane(Sheet):
 
 
 def process_lines(scene: Scene, width: int) -> list[Line]:
-    workers = scene.detail.reading.workers if scene.detail and scene.detail.reading else ()
-    if not workers or not scene.status:
+    members = scene.detail.reading.members if scene.detail and scene.detail.reading else ()
+    if not members or not scene.status:
         return []
     widths = {"PID": 7, "COMMAND": 0, "SHARE": 8, "CPU": 5, "RSS": 8, "THREADS": 7}
     for column, below in (("THREADS", 72), ("PID", 56), ("SHARE", 46)):
@@ -34,35 +33,35 @@ def process_lines(scene: Scene, width: int) -> list[Line]:
     headings = {column: [span(column, "muted")] for column in widths}
     if not scene.status.snapshot.live_attempt:
         headings["COMMAND"] = [span("LAST SEEN", "muted")]
-    total = sum(worker.cpu_percent or 0 for worker in workers) or 1
+    total = sum(member.cpu_percent or 0 for member in members) or 1
     rows = [headings]
-    for branch, worker in _tree(workers):
-        share = None if worker.cpu_percent is None else worker.cpu_percent / total
+    for branch, member in _tree(members):
+        share = None if member.cpu_percent is None else member.cpu_percent / total
         rows.append(
             {
-                "PID": [span(str(worker.pid), "muted")],
-                "COMMAND": [span(branch, "off"), span(worker.command)],
+                "PID": [span(str(member.pid), "muted")],
+                "COMMAND": [span(branch, "off"), span(member.command)],
                 "SHARE": bar(share, 8, "s2"),
-                "CPU": [span(percent(worker.cpu_percent))],
-                "RSS": [span(format_bytes(worker.rss_bytes))],
-                "THREADS": [span(str(worker.threads or UNKNOWN), "muted")],
+                "CPU": [span(format_percent(member.cpu_percent))],
+                "RSS": [span(format_bytes(member.rss_bytes))],
+                "THREADS": [span(str(member.threads or UNKNOWN), "muted")],
             }
         )
     right = {at for at, column in enumerate(widths) if column not in ("COMMAND", "SHARE")}
     return [table_row([row[c] for c in widths], list(widths.values()), right) for row in rows]
 
 
-def _tree(workers: Sequence[Worker]) -> Iterator[tuple[str, Worker]]:
-    pids = {worker.pid for worker in workers}
+def _tree(members: Sequence[Member]) -> Iterator[tuple[str, Member]]:
+    pids = {member.pid for member in members}
 
-    def below(parent: Worker, indent: str) -> Iterator[tuple[str, Worker]]:
-        children = [w for w in workers if w.parent == parent.pid and w is not parent]
+    def below(parent: Member, indent: str) -> Iterator[tuple[str, Member]]:
+        children = [w for w in members if w.parent == parent.pid and w is not parent]
         for child in children:
             last = child is children[-1]
             yield indent + ("└ " if last else "├ "), child
             yield from below(child, indent + ("  " if last else "│ "))
 
-    for root in workers:
+    for root in members:
         if root.parent not in pids:
             yield "", root
             yield from below(root, "")

@@ -24,7 +24,7 @@ from azsup.tui.panes.states import MARKS, number, pending, state_line
 from azsup.tui.panes.timeline import Strip, legend
 from azsup.tui.scene import Scene
 from azsup.tui.sources.machine import is_local
-from azsup.units import UNKNOWN, format_duration, format_number
+from azsup.units import UNKNOWN, format_duration, format_number, format_progress
 
 _LABEL = 9
 
@@ -79,7 +79,7 @@ class RunPane(Sheet):
 
     def _progress(self, status: RunStatus, width: int) -> Line:
         fraction, progress, eta_s = status.fraction, status.snapshot.progress, status.eta_s
-        figures = [[span(UNKNOWN if fraction is None else f"{int(fraction * 100)}%", "bold")]]
+        figures = [[span(format_progress(fraction), "bold")]]
         if not status.state.ended:
             figures += [[span("ETA ", "muted"), span(_duration(eta_s), "bold")]]
             if eta_s is not None and eta_s < 6 * 86400 and status.state is State.RUNNING:
@@ -126,7 +126,7 @@ class RunLine(Pane):
         heading, fraction = _heading(self.scene, status, width - 2), status.fraction
         cause, phase = status.snapshot.cause, status.snapshot.phase
         said = [[span(f"{cause.kind}: {cause.message}", "bad")]] if cause else []
-        said += [[span(f"{int(fraction * 100)}%")]] if fraction is not None else []
+        said += [[span(format_progress(fraction))]] if fraction is not None else []
         if status.eta_s is not None:
             said += [[span("ETA ", "muted"), span(_duration(status.eta_s))]]
         said += [[span(phase.name, "muted")]] if phase else []

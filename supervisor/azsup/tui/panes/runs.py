@@ -17,7 +17,7 @@ from azsup.tui.cells import (
 from azsup.tui.panes.base import Content, Pane, quiet, title, window
 from azsup.tui.panes.states import MARKS, number, pending, state_line
 from azsup.tui.scene import ORDERS
-from azsup.units import UNKNOWN, format_bytes, format_duration
+from azsup.units import UNKNOWN, format_bytes, format_duration, format_percent, format_progress
 
 # Each column's least and greatest width, and the order in which they give way.
 _WIDTHS = {
@@ -136,7 +136,7 @@ class RunsPane(Pane):
 
 def _progress(run: RunStatus, width: int) -> Line:
     fraction = run.fraction
-    figure = [span(f"{UNKNOWN if fraction is None else f'{int(fraction * 100)}%':>4}")]
+    figure = [span(f"{format_progress(fraction):>4}")]
     if width < 9:
         return figure
     if fraction is None:
@@ -155,6 +155,6 @@ def _gpu(run: RunStatus, width: int) -> Line:
     usage = run.snapshot.usage
     if not usage.gpus:
         return [span(UNKNOWN, "muted")]
-    load = UNKNOWN if usage.gpu_util_percent is None else f"{usage.gpu_util_percent:.0f}%"
+    load = format_percent(usage.gpu_util_percent)
     memory = [span(f" {format_bytes(usage.gpu_bytes):>8}", "muted")] if width >= 13 else []
     return [span(load), *memory]

@@ -2,8 +2,7 @@
 
 from azsup.tui.cells import Line, labelled, span, table, wrapped
 from azsup.tui.panes.base import Content, Sheet, quiet, title
-from azsup.tui.panes.gauges import percent
-from azsup.units import UNKNOWN, format_duration
+from azsup.units import UNKNOWN, format_duration, format_percent
 
 
 class WhyPane(Sheet):
@@ -28,9 +27,9 @@ class WhyPane(Sheet):
             cells = [
                 phase.name,
                 format_duration(phase.seconds),
-                "warm-up" if phase.warm_up else percent(phase.share and 100 * phase.share),
+                "warm-up" if phase.warm_up else format_percent(phase.share and 100 * phase.share),
                 UNKNOWN if phase.cpu_percent is None else f"{phase.cpu_percent / 100:.1f}{cpus}",
-                percent(phase.gpu_percent),
+                format_percent(phase.gpu_percent),
             ]
             rows.append([[span(cell)] for cell in cells])
         return Content(heading, lines + table(rows, width, right={1, 2, 3, 4}))

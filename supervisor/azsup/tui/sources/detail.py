@@ -78,9 +78,9 @@ class Detail:
             self._usage_size = end
             for record in reversed(records):
                 reading = recorded(record, self._folder.name)
-                if reading and (reading.workers or not self.reading):
+                if reading and (reading.members or not self.reading):
                     self.reading = reading
-                    if reading.workers:
+                    if reading.members:
                         break
 
 

@@ -1,6 +1,5 @@
 """A machine at one moment: this one now, or a run's as its keeper recorded it."""
 
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,7 +18,9 @@ _NVML_PATIENCE_S = 0.05
 
 
 @dataclass(frozen=True)
-class Worker:
+class Member:
+    """One of an attempt's processes: the trainer, or a worker."""
+
     pid: int
     parent: int
     command: str
@@ -44,7 +45,7 @@ class Reading:
     memory_available_bytes: int | None = None
     gpus: Sequence[Gpu] = ()
     gpu_problem: str | None = None
-    workers: Sequence[Worker] = ()
+    members: Sequence[Member] = ()
     run_gpus: Sequence[int] = ()
     holders: dict[int, Holder] = field(default_factory=dict)
 
@@ -52,7 +53,7 @@ class Reading:
 def recorded(record: dict[str, Any], run: str) -> Reading | None:
     """None if the record is damaged."""
     try:
-        workers = [decode(Worker, row) for row in record["processes"]]
+        members = [decode(Member, row) for row in record["processes"]]
         return Reading(
             time=record["time"],
             cores_percent=record["cores_percent"] or (),
@@ -60,9 +61,9 @@ def recorded(record: dict[str, Any], run: str) -> Reading | None:
             memory_available_bytes=record["memory_available_bytes"],
             gpus=[_recorded_gpu(gpu) for gpu in record["gpus"]],
             gpu_problem=record["gpu_problem"],
-            workers=workers,
+            members=members,
             run_gpus=record["run"]["gpus"],
-            holders={worker.pid: Holder(run, True) for worker in workers},
+            holders={member.pid: Holder(run, True) for member in members},
         )
     except (KeyError, TypeError, AttributeError):
         return None
@@ -78,7 +79,7 @@ def is_local(status: RunStatus) -> bool:
     snapshot = status.snapshot
     if status.spec.placement.slurm is not None and snapshot.attempt is None:
         return False  # It has no node yet.
-    return snapshot.host in ("", os.uname().nodename) or snapshot.boot == processes.boot_id()
+    return not snapshot.host or snapshot.is_from_here
 
 
 class MachineWatcher:
