@@ -80,7 +80,9 @@ def test_an_epoch_is_as_many_samples_as_the_iteration_added(tmp_path):
     assert state["learner"]["steps"] == 3 * state["replay"]["seen"]
 
 
-def test_only_a_candidate_that_reaches_the_threshold_is_promoted(tmp_path, logged):
+def test_only_a_candidate_that_reaches_the_threshold_is_promoted(tmp_path, logged, monkeypatch):
+    # On a slow disk, some iterations would go unsaved.
+    monkeypatch.setattr("azsup_trainers.alphazero.state.TrainingState.save_is_due", True)
     train(Job(tiny(iterations=6, promote_at=0.6), tmp_path))
     assert [row["promoted"] for row in logged] == [row["win_rate"] >= 0.6 for row in logged]
     assert {row["promoted"] for row in logged} == {0, 1}
