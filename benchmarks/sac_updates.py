@@ -13,8 +13,6 @@ import time
 import gymnasium as gym
 import numpy as np
 import torch
-from stable_baselines3 import SAC
-from stable_baselines3.common.logger import Logger
 
 from azsup_trainers.common.device import cpu_has_bf16, open_device
 from azsup_trainers.sac.agent import Agent
@@ -59,6 +57,10 @@ def ours(shape, device, precision, replay="host", cuda_graphs=False):
 
 
 def peer(shape, device):
+    # Here, since `gpu_check` uses the rest of this file without it.
+    from stable_baselines3 import SAC
+    from stable_baselines3.common.logger import Logger
+
     model = SAC("MlpPolicy", Noise(shape), learning_starts=ROWS, device=device, seed=0)
     model.set_logger(Logger(None, []))
     model.learn(ROWS)

@@ -48,13 +48,13 @@ class Model(nn.Module):
         return hidden @ self.embedding.weight.T
 
 
-def main(corpus, end, device):
+def main(corpus, end, device, sentences):
     torch.set_num_threads(1)
     warnings.filterwarnings("ignore", "enable_nested_tensor")
     model, everything = Model().to(device), np.arange(len(corpus))
     optimizer = torch.optim.Adam(model.parameters(), 1e-4, betas=(0.9, 0.98), eps=1e-9)
     order = np.lexsort((corpus.lengths(everything, 0), corpus.lengths(everything, 1)))
-    batches = np.array_split(order, len(order) // SENTENCES)
+    batches = np.array_split(order, len(order) // sentences)
     random.Random(0).shuffle(batches)
     tokens = 0
     for number, pairs in enumerate(itertools.cycle(batches), 1):
@@ -75,4 +75,4 @@ def main(corpus, end, device):
 
 
 if __name__ == "__main__":
-    main(Corpus(Path(sys.argv[1])), int(sys.argv[2]), sys.argv[3])
+    main(Corpus(Path(sys.argv[1])), int(sys.argv[2]), sys.argv[3], int(sys.argv[4]))

@@ -19,7 +19,7 @@ import numpy as np
 import torch
 import transformer_plain
 from transformer_joeynmt import joeynmt_steps
-from transformer_plain import D_FF, HEADS, LAYERS, PIECES, WIDTH
+from transformer_plain import D_FF, HEADS, LAYERS, PIECES, SENTENCES, WIDTH
 from transformer_runs import data_settings
 from transformer_turns import clock, steps_at_a_go, steps_of
 
@@ -37,6 +37,7 @@ from azsup_trainers.transformer.training import batching
 from azsup_trainers.transformer.update import learning_rate
 
 TURN_S = 2.0
+PLAIN = "nn.Transformer, fp32"
 
 
 def timed(steps, device):
@@ -81,7 +82,7 @@ def race(runners, rounds):
     return {name: tokens / seconds for name, (tokens, seconds) in totals.items()}
 
 
-def main():
+def parse(words=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seconds", type=float, default=60, help="for each loop")
@@ -93,10 +94,19 @@ def main():
         action="store_true",
         help="make azsup, like its peers, compute logits for pieces that no target holds",
     )
-    options = parser.parse_args()
+    parser.add_argument(
+        "--sentences", type=int, help="give azsup and the plain loop batches of this many"
+    )
+    return parser.parse_args(words)
+
+
+def measure(options):
+    """Target tokens a second, by the loop's name."""
+    same = {"batch_size": options.sentences, "batch_unit": "sentences"} if options.sentences else {}
     os.environ.update(TRAINER.environment)  # oneDNN reads them when it is first used.
     settings = TransformerSettings(
         **data_settings(options.data),
+        **same,
         vocabulary_size=PIECES,
         encoder_layers=LAYERS,
         decoder_layers=LAYERS,
@@ -111,24 +121,28 @@ def main():
         learner = open_learner(job, compute, open_backend(job, compute, Ranks()), Ranks())
         corpus, vocabulary = learner.data.train, learner.data.vocabularies.target
         ours = stack.enter_context(contextlib.closing(azsup_steps(learner, settings, compute)))
-        plain = steps_of(
-            sys.executable, transformer_plain.__file__, corpus.folder, vocabulary.end, device
-        )
+        words = corpus.folder, vocabulary.end, device, options.sentences or SENTENCES
+        plain = steps_of(sys.executable, transformer_plain.__file__, *words)
         if options.whole_output:
             learner.model.write_only(torch.ones(PIECES))
         limit = matmul_steps(corpus, int(learner.model.writable.sum()), compute)
         runners = {
             f"azsup, {compute.precision}": (timed(ours, device), 1),
-            "nn.Transformer, fp32": (stack.enter_context(contextlib.closing(plain)), 1),
+            PLAIN: (stack.enter_context(contextlib.closing(plain)), 1),
             f"matmul limit, {compute.precision}": (timed(limit, device), 0.2),
         }
         if options.joeynmt:
             theirs = joeynmt_steps(options.joeynmt, Path(folder), options.data, vocabulary.model)
             runners["JoeyNMT, fp32"] = stack.enter_context(contextlib.closing(theirs)), 0.5
-        speeds = race(runners, math.ceil(options.seconds / TURN_S))
-    print(f"\ntarget tokens per {'second' if compute.is_cuda else 'CPU second'}")
+        return race(runners, math.ceil(options.seconds / TURN_S))
+
+
+def main():
+    options = parse()
+    speeds = measure(options)
+    print(f"\ntarget tokens per {'CPU second' if options.device == 'cpu' else 'second'}")
     for name, speed in speeds.items():
-        print(f"{name:22} {speed:7,.0f} {speed / speeds['nn.Transformer, fp32']:6.2f}×")
+        print(f"{name:22} {speed:7,.0f} {speed / speeds[PLAIN]:6.2f}×")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""`scripts/gpu-check`. Only `steps`, which run in children, import torch."""
