@@ -15,8 +15,9 @@ from azsup_trainers.alphazero.replay import Replay
 from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.common.checkpoint import Checkpoint
 from azsup_trainers.common.device import Compute
+from azsup_trainers.common.failures import non_finite
 from azsup_trainers.common.snapshots import all_finite
-from azsup_trainers.common.store import CheckpointStore, non_finite
+from azsup_trainers.common.store import CheckpointStore
 
 _QUICK_SAVE_S = 0.1
 _MOST_TIME_SAVING = 0.02

@@ -19,8 +19,8 @@ from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.alphazero.state import TrainingState, Underway
 from azsup_trainers.alphazero.strength import OPPONENTS, Yardsticks
 from azsup_trainers.common.device import Compute, open_job_device
+from azsup_trainers.common.failures import non_finite
 from azsup_trainers.common.memory import MicroBatch
-from azsup_trainers.common.store import non_finite
 from azsup_trainers.common.workers import Beat
 
 _DEADLINE_S = 300.0  # Without a single forward pass, update or word from a worker.

@@ -1,15 +1,12 @@
 """A run's checkpoints: saved atomically, pruned, and loaded from the newest good one."""
 
-import errno
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
-
 import azsup
-from azsup.trainer import Job, TrainerError, UserError
+from azsup.trainer import Job, UserError
 from azsup_trainers.common.checkpoint import (
     Checkpoint,
     DamagedCheckpoint,
@@ -17,6 +14,7 @@ from azsup_trainers.common.checkpoint import (
     sync,
     write_checkpoint,
 )
+from azsup_trainers.common.failures import non_finite, saving_in
 from azsup_trainers.common.snapshots import all_finite
 
 _UNFINISHED = ".unfinished"
@@ -88,14 +86,11 @@ class CheckpointStore:
         facts = {"trainer": self._trainer, "step": step, "best": best, "settings": settings}
         shutil.rmtree(unfinished, ignore_errors=True)
         try:
-            write_checkpoint(unfinished, facts, weights, state, files or {})
-            unfinished.rename(path)
-        except (OSError, SafetensorError) as error:
+            with saving_in(self._folder):
+                write_checkpoint(unfinished, facts, weights, state, files or {})
+                unfinished.rename(path)
+        finally:
             shutil.rmtree(unfinished, ignore_errors=True)
-            codes = (errno.ENOSPC, errno.EDQUOT)
-            if any(f"os error {n}" in str(error) or f"Errno {n}]" in str(error) for n in codes):
-                raise TrainerError("disk_full", f"no room to save in {self._folder}") from error
-            raise
         sync(self._folder)
         azsup.saved(path, step=step, best=best)
         self._prune()
@@ -115,12 +110,3 @@ def _was_best(path: Path) -> bool:
         return Checkpoint.open(path).best
     except DamagedCheckpoint:
         return False
-
-
-def non_finite(what: str, step: int) -> TrainerError:
-    """The error to raise, after logging the value, when training has diverged."""
-    return TrainerError(
-        "non_finite",
-        f"{what} became NaN or infinite at step {step}; nothing was saved after that",
-        "Resume with a lower learning rate, or with --set precision=fp32",
-    )

@@ -8,8 +8,9 @@ import numpy as np
 
 from azsup.trainer import Job, UserError
 from azsup_trainers.common.checkpoint import Checkpoint
+from azsup_trainers.common.failures import non_finite
 from azsup_trainers.common.snapshots import all_finite
-from azsup_trainers.common.store import CheckpointStore, non_finite
+from azsup_trainers.common.store import CheckpointStore
 from azsup_trainers.sac.agent import Agent
 from azsup_trainers.sac.settings import SacSettings
 from azsup_trainers.sac.task import Task

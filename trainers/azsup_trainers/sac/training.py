@@ -10,8 +10,8 @@ import torch
 import azsup
 from azsup.trainer import Job
 from azsup_trainers.common.device import Compute, open_job_device
+from azsup_trainers.common.failures import non_finite
 from azsup_trainers.common.memory import MicroBatch
-from azsup_trainers.common.store import non_finite
 from azsup_trainers.sac.agent import Agent, place_replay
 from azsup_trainers.sac.checkpoints import Checkpoints
 from azsup_trainers.sac.learner import Rates

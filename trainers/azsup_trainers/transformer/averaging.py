@@ -1,14 +1,11 @@
 """The weights of the last few validated checkpoints, kept to be averaged."""
 
-import errno
-import os
 from pathlib import Path
 
-from safetensors import SafetensorError
 from torch import Tensor
 
-from azsup.trainer import TrainerError
 from azsup_trainers.common.checkpoint import sync
+from azsup_trainers.common.failures import saving_in
 from azsup_trainers.common.snapshots import read_tree, write_tree
 from azsup_trainers.transformer.backend import Tick
 
@@ -29,15 +26,13 @@ class RecentWeights:
             return
         partial = self._folder / "partial"
         try:
-            self._folder.mkdir(exist_ok=True)
-            write_tree(partial, weights)
-            sync(partial)
-        except (OSError, SafetensorError) as error:
+            with saving_in(self._folder):
+                self._folder.mkdir(exist_ok=True)
+                write_tree(partial, weights)
+                sync(partial)
+                partial.replace(self._path(steps[-1]))
+        finally:
             partial.unlink(missing_ok=True)
-            if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
-                raise TrainerError("disk_full", f"no room to save in {self._folder}") from error
-            raise
-        partial.replace(self._path(steps[-1]))
         wanted = {self._path(step) for step in steps[-self._count - _SPARE :]}
         for path in set(self._folder.iterdir()) - wanted:
             path.unlink()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 import azsup
 from azsup.trainer import Job
-from azsup_trainers.common.store import non_finite
+from azsup_trainers.common.failures import non_finite
 from azsup_trainers.common.streams import Streams
 from azsup_trainers.transformer.averaging import RecentWeights, Weights
 from azsup_trainers.transformer.backend import Tick

@@ -9,7 +9,7 @@ from torch import Tensor
 
 import azsup
 from azsup.trainer import Job
-from azsup_trainers.common.store import non_finite
+from azsup_trainers.common.failures import non_finite
 from azsup_trainers.common.streams import Streams, Waits
 from azsup_trainers.transformer.plan import Extent
 from azsup_trainers.transformer.settings import TransformerSettings

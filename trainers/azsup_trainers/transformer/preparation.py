@@ -6,11 +6,13 @@ import json
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import azsup
 from azsup.trainer import Job, TrainerError, UserError, cache_dir
+from azsup_trainers.common.failures import saving_in
 from azsup_trainers.transformer.corpus import Corpus
 from azsup_trainers.transformer.encoding import DEADLINE_S, REPORT, Pairs, encode_data
 from azsup_trainers.transformer.generated import GeneratedPairs
@@ -67,7 +69,7 @@ def prepare(job: Job[TransformerSettings], fixed: Vocabularies | None) -> Data:
         folder = _folder(*facts, *(hashlib.sha256(each.model).hexdigest() for each in fixed))
         data = Data.load(folder, train_digest)
     if data is None:
-        _build(folder, job, train, valid, fixed)
+        _publish(folder, lambda partial: encode_data(partial, job, train, valid, fixed))
         data = Data.load(folder, train_digest)
     if data is None:
         raise TrainerError("exception", f"{folder} was removed while it was being made", retry=True)
@@ -96,13 +98,8 @@ def _folder(*facts: object) -> Path:
     return cache_dir() / _CACHE / hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
 
 
-def _build(
-    folder: Path,
-    job: Job[TransformerSettings],
-    train: Pairs,
-    valid: Pairs | None,
-    fixed: Vocabularies | None,
-) -> None:
+def _publish(folder: Path, fill: Callable[[Path], None]) -> None:
+    """Fill a folder of the cache under another name, so that it appears whole or not at all."""
     elsewhere = "Set XDG_CACHE_HOME to another folder"
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -110,14 +107,13 @@ def _build(
     except OSError as error:
         raise UserError(f"cannot write to {folder.parent}: {error.strerror}. {elsewhere}") from None
     try:
-        encode_data(partial, job, train, valid, fixed)
-        # Another run may have made the same meanwhile, and be reading it.
-        if Data.load(folder, "") is None:
-            shutil.rmtree(folder, ignore_errors=True)
-            os.rename(partial, folder)
+        with saving_in(folder.parent, elsewhere):
+            fill(partial)
+            # Another run may have made the same meanwhile, and be reading it.
+            if Data.load(folder, "") is None:
+                shutil.rmtree(folder, ignore_errors=True)
+                os.rename(partial, folder)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise TrainerError("disk_full", f"no room in {folder.parent}", elsewhere) from error
         if error.errno != errno.ENOTEMPTY:
             raise
     finally:
