@@ -2,7 +2,6 @@
 
 import json
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,33 +9,26 @@ import typer
 
 from azsup.trainer import UserError
 from azsup_trainers.alphazero.settings import MOST_SIMULATIONS
+from azsup_trainers.common.command_line import Device, Run, progress_bar
 
 app = typer.Typer(help="Play, question and compare trained networks.", no_args_is_help=True)
 
 _POSITIONS_AT_ONCE = 1024
 
 
-class Device(StrEnum):
-    AUTO = "auto"
-    CPU = "cpu"
-    CUDA = "cuda"
-
-
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A run, a checkpoint or an export.")]
 Simulations = Annotated[
     int, typer.Option(min=0, max=MOST_SIMULATIONS, help="For each move; 0 is the raw policy.")
 ]
 NoSolver = Annotated[bool, typer.Option("--no-solver", help="Never solve late positions exactly.")]
-OnDevice = Annotated[Device, typer.Option(help="Where the network runs.")]
 
 
-@app.command()
+@app.command(epilog="Example: azsup alphazero play my-run --second")
 def play(
     run: Run,
     simulations: Simulations = 200,
     no_solver: NoSolver = False,
     second: Annotated[bool, typer.Option("--second", help="Let the network start.")] = False,
-    device: OnDevice = Device.CPU,
+    device: Device = "cpu",
 ) -> None:
     """Play against a run's best network, by keys or mouse."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
@@ -44,11 +36,11 @@ def play(
     from azsup_trainers.alphazero.engine import Engine
     from azsup_trainers.alphazero.play_screen import PlayApp
 
-    engine = Engine.load(run, simulations, not no_solver, device.value)
+    engine = Engine.load(run, simulations, not no_solver, device)
     PlayApp(engine, human=int(second)).run()
 
 
-@app.command()
+@app.command(epilog="Example: azsup alphazero analyse my-run positions.jsonl")
 def analyse(
     run: Run,
     positions: Annotated[
@@ -56,13 +48,13 @@ def analyse(
     ],
     simulations: Simulations = 100,
     no_solver: NoSolver = False,
-    device: OnDevice = Device.CPU,
+    device: Device = "cpu",
 ) -> None:
     """Print a move, and the mover's expected final margin in boxes, for each position."""
     from azsup_trainers.alphazero.engine import Engine
     from azsup_trainers.alphazero.positions_file import read_positions
 
-    engine = Engine.load(run, simulations, not no_solver, device.value)
+    engine = Engine.load(run, simulations, not no_solver, device)
     games = read_positions(positions, engine.board)
     if not games:
         print(f"{positions} holds no positions", file=sys.stderr)
@@ -71,7 +63,7 @@ def analyse(
             print(json.dumps({"move": move, "value": round(float(value), 3)}), flush=True)
 
 
-@app.command()
+@app.command(epilog="Example: azsup alphazero match my-run older-run --games 400")
 def match(
     first: Run,
     second: Run,
@@ -80,32 +72,21 @@ def match(
     no_solver: NoSolver = False,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the openings.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    device: OnDevice = Device.CPU,
+    device: Device = "cpu",
 ) -> None:
     """Play two runs or checkpoints against each other. The score is the first one's."""
-    from rich.console import Console
-    from rich.progress import Progress
 
     from azsup_trainers.alphazero.engine import Engine
     from azsup_trainers.alphazero.matches import Score, opening_plies, paired, play_games
     from azsup_trainers.alphazero.seeds import Purpose, seeds_for
 
-    a, b = (Engine.load(run, simulations, not no_solver, device.value) for run in (first, second))
+    a, b = (Engine.load(run, simulations, not no_solver, device) for run in (first, second))
     size_a, size_b = (f"{engine.board.rows}×{engine.board.cols}" for engine in (a, b))
     if size_a != size_b:
         raise UserError(f"{first} plays {size_a} and {second} plays {size_b}. Pick two of one size")
     fixtures = paired(seeds_for(games, seed, Purpose.ARENA))
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task("playing", total=games)
-        played = play_games(
-            a.board,
-            (a.player, b.player),
-            fixtures,
-            opening_plies(a.board),
-            lambda done: bar.advance(task, done),
-        )
+    with progress_bar("playing", games) as tick:
+        played = play_games(a.board, (a.player, b.player), fixtures, opening_plies(a.board), tick)
     score, margin = Score.of(played), round(float(played.margins.mean()), 2)
     low, high = score.interval()
     if as_json:

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from azsup.trainer import TrainerError, UserError
 from azsup_trainers.alphazero.evaluator import Evaluator, make_evaluator
 from azsup_trainers.alphazero.game import Game
 from azsup_trainers.alphazero.kernels import warm_up
 from azsup_trainers.alphazero.network import Shape
 from azsup_trainers.alphazero.players import NetworkPlayer
 from azsup_trainers.common.checkpoint import open_best
-from azsup_trainers.common.device import open_device
+from azsup_trainers.common.device import open_command_device
 
 _SOLVER_MOVES = 12
 
@@ -35,11 +34,7 @@ class Engine:
     def load(cls, run: str, simulations: int, solver: bool, device: str = "cpu") -> "Engine":
         checkpoint = open_best(run, "alphazero")
         shape = Shape.of(checkpoint.settings)
-        try:
-            compute = open_device(device, "fp32")
-        except TrainerError as error:
-            raise UserError(f"{error.message}. Use --device cpu") from None
-        evaluator = make_evaluator(shape, compute)
+        evaluator = make_evaluator(shape, open_command_device(device, "fp32"))
         evaluator.load(checkpoint.weights())
         if not warm_up.is_cached():
             print("compiling the search, once for this install...", file=sys.stderr)

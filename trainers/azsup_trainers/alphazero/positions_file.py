@@ -3,13 +3,13 @@
 import codecs
 import io
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
 from azsup.trainer import UserError
 from azsup_trainers.alphazero.game import Game
 from azsup_trainers.alphazero.kernels.rules import Board
+from azsup_trainers.common.user_files import first_bytes
 
 _MOST_BYTES = 64 * 2**20
 _LONGEST_LINE = 64 * 2**10
@@ -29,11 +29,7 @@ def read_positions(path: Path, board: Board) -> list[Game]:
 
 
 def _read_text(path: Path) -> str:
-    try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}. Check the path") from None
+    data = first_bytes(path, _MOST_BYTES + 1, or_stdin=True)
     if len(data) > _MOST_BYTES:
         raise UserError(f"{path} is over {_MOST_BYTES >> 20} MiB. Split it")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from azsup.trainer import Job, TrainerError
+from azsup.trainer import Job, TrainerError, UserError
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -49,12 +49,13 @@ def open_device(name: str, precision: str = "auto") -> Compute:
     """Start the device in this process. Raises a `cuda_init` error if that cannot be done."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(name)
-    if device.type == "cuda":
-        device = _start_cuda(device.index or 0)
+    kind, _, index = name.partition(":")
+    if kind == "cuda":
+        device = _start_cuda(int(index or 0))
         # is_bf16_supported() also says yes to emulation.
         fastest = "bf16" if torch.cuda.get_device_capability(device)[0] >= 8 else "fp16"
     else:
+        device = torch.device(name)
         torch.set_flush_denormal(True)
         fastest = "bf16" if cpu_has_bf16() else "fp32"
     return Compute(device, fastest if precision == "auto" else precision)
@@ -69,6 +70,14 @@ def open_job_device(job: Job[Any]) -> Compute:
             "precision", compute.precision, f"was auto; the fastest native on this {where}"
         )
     return compute
+
+
+def open_command_device(name: str, precision: str = "auto") -> Compute:
+    """`open_device` for a trainer's own command, whose `--device` is `name`."""
+    try:
+        return open_device(name, precision)
+    except TrainerError as error:
+        raise UserError(f"{error.message}. Use --device cpu") from None
 
 
 def _start_cuda(index: int) -> torch.device:

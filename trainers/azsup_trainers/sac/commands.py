@@ -13,7 +13,7 @@ def _group() -> None:
     """Without a callback, Typer would make the only command the whole app."""
 
 
-@app.command()
+@app.command(epilog="Example: azsup sac place my-run board.kicad_pcb --out placed.kicad_pcb")
 def place(
     run: Annotated[str, typer.Argument(help="A run with env=pcb, or an exported folder.")],
     board: Annotated[Path, typer.Argument(help="A .pcb or .kicad_pcb file.")],

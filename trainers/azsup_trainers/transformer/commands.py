@@ -1,19 +1,17 @@
 """`azsup transformer ...`. torch is imported only inside a command, so that --help is quick."""
 
-import contextlib
-import io
 import itertools
-import re
 import sys
-from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from azsup.trainer import TrainerError, UserError
-from azsup_trainers.transformer.text import aligned_lines, opened, read_blocks, split_lines, tidy
+from azsup.trainer import UserError
+from azsup_trainers.common.command_line import Device, Run
+from azsup_trainers.common.user_files import STDIN, opened
+from azsup_trainers.transformer.text import aligned_lines, read_blocks, split_lines, tidy
 
 if TYPE_CHECKING:
     from azsup_trainers.transformer.translator import Translator
@@ -36,13 +34,11 @@ class Tokenizer(StrEnum):
     NONE = "none"
 
 
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's name, or an exported folder.")]
 Beam = Annotated[int, typer.Option(min=1, max=100, help="Hypotheses kept; 1 is greedy.")]
 Penalty = Annotated[float, typer.Option(min=0, max=5, help="Higher favours longer translations.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 
 
-@app.command()
+@app.command(epilog="Example: azsup transformer translate my-run test.en > test.de")
 def translate(
     run: Run,
     file: Annotated[Path | None, typer.Argument(help="Left out: standard input.")] = None,
@@ -51,7 +47,9 @@ def translate(
     device: Device = "auto",
 ) -> None:
     """Translate text with the best checkpoint: a line out for each line in."""
-    with _input(file) as (stream, name):
+    path = file or STDIN
+    name = "standard input" if path == STDIN else str(path)
+    with opened(path, or_stdin=True) as stream:
         translator = _load(run, device)
         lines = split_lines(read_blocks(stream, name), name)
         while window := list(itertools.islice(lines, 1 if stream.isatty() else _WINDOW_LINES)):
@@ -60,7 +58,7 @@ def translate(
             sys.stdout.buffer.flush()
 
 
-@app.command()
+@app.command(epilog="Example: azsup transformer score my-run test.en test.de")
 def score(
     run: Run,
     source: Annotated[Path, typer.Argument(help="Sentences to translate.")],
@@ -84,25 +82,9 @@ def score(
     print(*score_lines(bleu, translations, references), sep="\n")
 
 
-@contextlib.contextmanager
-def _input(file: Path | None) -> Iterator[tuple[io.BufferedReader, str]]:
-    if file is None or str(file) == "-":
-        yield cast(io.BufferedReader, sys.stdin.buffer), "standard input"
-    else:
-        with opened(file) as stream:
-            yield stream, str(file)
-
-
 def _load(run: str, device: str) -> "Translator":
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
-        raise UserError(f"--device {device} is not valid. Use auto, cpu, cuda or cuda:N")
     from azsup_trainers.common.checkpoint import open_best
-    from azsup_trainers.common.device import open_device
+    from azsup_trainers.common.device import open_command_device
     from azsup_trainers.transformer.translator import Translator
 
-    checkpoint = open_best(run, "transformer")
-    try:
-        compute = open_device(device)
-    except TrainerError as error:
-        raise UserError(f"{error.message}. Use --device cpu") from None
-    return Translator.load(checkpoint, compute)
+    return Translator.load(open_best(run, "transformer"), open_command_device(device))

@@ -13,12 +13,12 @@ from pathlib import Path
 import azsup
 from azsup.trainer import Job, TrainerError, UserError, cache_dir
 from azsup_trainers.common.failures import saving_in
+from azsup_trainers.common.user_files import opened
 from azsup_trainers.transformer.corpus import Corpus
 from azsup_trainers.transformer.encoding import DEADLINE_S, REPORT, Pairs, encode_data
 from azsup_trainers.transformer.generated import GeneratedPairs
 from azsup_trainers.transformer.pairs import Skips
 from azsup_trainers.transformer.settings import TransformerSettings
-from azsup_trainers.transformer.text import opened
 from azsup_trainers.transformer.vocabulary import FILE_NAMES, Vocabularies, Vocabulary
 
 _CACHE = "transformer-v1"

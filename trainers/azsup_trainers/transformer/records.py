@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from azsup.trainer import UserError
-from azsup_trainers.transformer.text import MAX_LINE_CHARS, opened, read_blocks, split_lines
+from azsup_trainers.common.user_files import opened
+from azsup_trainers.transformer.text import MAX_LINE_CHARS, read_blocks, split_lines
 
 Row = tuple[str, tuple[str, str] | None]
 """A place in a file, such as "line 3", and the pair there; None if it is malformed."""

@@ -1,7 +1,6 @@
 """Users' text files, read so that only a line feed ever ends a line."""
 
 import codecs
-import contextlib
 import gzip
 import io
 import re
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import cast
 
 from azsup.trainer import UserError
+from azsup_trainers.common.user_files import opened
 
 MAX_LINE_CHARS = 1_000_000
 _BLOCK_BYTES = 1 << 16
@@ -25,16 +25,6 @@ def tidy(sentence: str) -> str:
     if not sentence.isprintable():
         sentence = _COLOUR_CODE.sub("", sentence).translate(_CONTROLS)
     return unicodedata.normalize("NFC", " ".join(sentence.split()))
-
-
-@contextlib.contextmanager
-def opened(path: Path) -> Iterator[io.BufferedReader]:
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}. Check the path") from None
-    with file:
-        yield file
 
 
 def read_blocks(file: io.BufferedReader, name: str) -> Iterator[str]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from azsup.trainer import UserError
-from azsup_trainers.transformer.text import opened, tidy
+from azsup_trainers.common.user_files import first_bytes
+from azsup_trainers.transformer.text import tidy
 
 FILE_NAMES = ("source.model", "target.model")
 _MAX_MODEL_BYTES = 64 << 20
@@ -28,8 +29,7 @@ class Vocabulary:
 
     @classmethod
     def read(cls, path: Path) -> "Vocabulary":
-        with opened(path) as file:
-            model = file.read(_MAX_MODEL_BYTES)
+        model = first_bytes(path, _MAX_MODEL_BYTES)
         try:
             return cls(model)
         except (RuntimeError, ValueError):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from azsup.trainer import UserError
+from azsup_trainers.common.user_files import first_bytes
 from azsup_trainers.sac.pcb.board import Board, Document, Malformed, Poses
 from azsup_trainers.sac.pcb.generated import generate
 from azsup_trainers.sac.pcb.kicad import KicadDocument
@@ -32,13 +33,7 @@ class BoardFile:
 
 def read_boards(path: Path) -> BoardFile:
     """The content decides the format, not the name."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UserError(
-            f"cannot read {path}: {error.strerror}. Give a .pcb or .kicad_pcb file"
-        ) from None
+    content = first_bytes(path, MAX_BYTES + 1, "Give a .pcb or .kicad_pcb file")
     encoding = _MARKS.get(content[:2], "utf-8")
     try:
         if len(content) > MAX_BYTES:

@@ -11,11 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from rich.console import Console
-from rich.progress import Progress
 
 from azsup.trainer import UserError
 from azsup_trainers.common.checkpoint import open_best
+from azsup_trainers.common.command_line import progress_bar
 from azsup_trainers.sac.checkpoints import TRAINER, read_weights
 from azsup_trainers.sac.pcb import drawing, placement
 from azsup_trainers.sac.pcb.board import Board, listed
@@ -68,13 +67,8 @@ def place_file(request: Request) -> int:
     policy, trained_gap = open_policy(request.run)
     gap = trained_gap if request.gap is None else request.gap
     boards = [placement.with_locks(board, request.locks) for board in file.boards]
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("placing", total=len(boards) * (1 + request.polish))
-        outcomes = [
-            _place(board, policy, gap, request, lambda done: progress.advance(bar, done))
-            for board in boards
-        ]
+    with progress_bar("placing", len(boards) * (1 + request.polish)) as tick:
+        outcomes = [_place(board, policy, gap, request, tick) for board in boards]
     layouts = [each.after.poses for each in outcomes]
     rows = [
         (each.board, [_captioned(each, "before"), _captioned(each, "after")]) for each in outcomes
