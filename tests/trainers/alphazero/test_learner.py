@@ -12,7 +12,7 @@ from azsup_trainers.alphazero.network import Network, Shape
 from azsup_trainers.alphazero.replay import Replay
 from azsup_trainers.alphazero.self_play import play
 from azsup_trainers.common.device import Compute
-from azsup_trainers.common.snapshots import read_tree, write_tree
+from azsup_trainers.common.state_files import read_tree, write_tree
 from tests.trainers.alphazero.slow_twins import CPU, Hashed, tiny
 
 BODIES = pytest.mark.parametrize("body", ["graph", "resnet"])

@@ -7,7 +7,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from azsup_trainers.common.device import Compute
-from azsup_trainers.common.memory import MicroBatch
+from azsup_trainers.common.micro_batch import MicroBatch
 from azsup_trainers.sac.learner import Learner, Rates
 from azsup_trainers.sac.networks import Adam, Ensemble
 from azsup_trainers.sac.policy import sample
@@ -215,6 +215,6 @@ def test_a_restored_learner_goes_on_exactly_as_the_first():
     first, second = new_learner("fp16"), new_learner("fp16")
     for seed in range(3):
         first.update(*data(seed), RATES)
-    second.load(first.state())
+    second.restore(first.state())
     assert torch.equal(first.update(*data(9), RATES), second.update(*data(9), RATES))
     torch.testing.assert_close(first.state(), second.state(), rtol=0, atol=0)

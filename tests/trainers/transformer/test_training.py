@@ -7,7 +7,7 @@ import torch
 import azsup
 from azsup.trainer import TrainerError, UserError
 from azsup_trainers.common.checkpoint import open_best, saved_in
-from azsup_trainers.common.snapshots import read_tree
+from azsup_trainers.common.state_files import read_tree
 from azsup_trainers.transformer import meter, training
 from azsup_trainers.transformer.backend import Backend
 from azsup_trainers.transformer.update import Updater

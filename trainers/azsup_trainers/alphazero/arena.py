@@ -23,6 +23,7 @@ from azsup_trainers.alphazero.players import NetworkPlayer
 from azsup_trainers.alphazero.seeds import Purpose, seeds_for
 from azsup_trainers.alphazero.settings import AlphaZeroSettings, ArenaMode
 from azsup_trainers.common.device import Compute, open_device
+from azsup_trainers.common.safe_points import Tick
 from azsup_trainers.common.workers import Beat, WorkerError, WorkerPool
 
 _FIRST_ROUND = 32
@@ -105,7 +106,7 @@ class Arena:
         best: Weights,
         settings: AlphaZeroSettings,
         iteration: int,
-        tick: Beat,
+        tick: Tick,
     ) -> Outcome:
         if settings.arena_mode != self._wanted:
             self.close()
@@ -121,7 +122,7 @@ class Arena:
         played = Games.join(rounds)
         return Outcome(played, Score.of(played), self._mode)
 
-    def _play_round(self, task: _Task, workers: int, tick: Beat) -> Games:
+    def _play_round(self, task: _Task, workers: int, tick: Tick) -> Games:
         if self._mode != "batch":
             try:
                 return self._in_workers(task, workers, tick)
@@ -134,7 +135,7 @@ class Arena:
                 self._mode = "batch"
         return self._here(task, tick)
 
-    def _in_workers(self, task: _Task, workers: int, tick: Beat) -> Games:
+    def _in_workers(self, task: _Task, workers: int, tick: Tick) -> Games:
         if self._pool is None:
             self._pool = self._start_pool(max(1, workers), task.weights[0])
         count = len(task.fixtures.seeds)

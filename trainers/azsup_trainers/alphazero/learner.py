@@ -1,6 +1,5 @@
 """The candidate network and its updates."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from azsup_trainers.alphazero.network import Network, Shape, place
 from azsup_trainers.alphazero.replay import Batch
 from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.common.device import Compute
+from azsup_trainers.common.safe_points import SafePoint
 
 _WARM_UP_STEPS = 30
 _FINAL_RATE = 0.03
@@ -46,13 +46,13 @@ class Learner:
         policy_loss = -(policies * log_policies).sum(1).mean()
         return torch.stack([policy_loss, (predicted - values).square().mean() / self._boxes])
 
-    def accumulate(self, batch: Batch, piece: int, before_each: Callable[[], None]) -> Tensor:
+    def accumulate(self, batch: Batch, piece: int, safe_point: SafePoint) -> Tensor:
         """Find the batch's gradient, in pieces. Its `losses` stay on the device: nothing waits."""
         self._optimizer.zero_grad()
         tensors = [self._to_device(torch.from_numpy(array)) for array in batch]
         parts = []
         for features, policies, values in zip(*(t.split(piece) for t in tensors), strict=True):
-            before_each()
+            safe_point()
             losses = self.losses(features, policies, values) * (len(values) / len(batch.values))
             self._scaler.scale(losses.sum()).backward()
             parts.append(losses.detach())

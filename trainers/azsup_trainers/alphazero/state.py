@@ -16,7 +16,7 @@ from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.common.checkpoint import Checkpoint
 from azsup_trainers.common.device import Compute
 from azsup_trainers.common.failures import non_finite
-from azsup_trainers.common.snapshots import all_finite
+from azsup_trainers.common.state_files import all_finite
 from azsup_trainers.common.store import CheckpointStore
 
 _QUICK_SAVE_S = 0.1

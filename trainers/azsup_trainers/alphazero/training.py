@@ -20,8 +20,8 @@ from azsup_trainers.alphazero.state import TrainingState, Underway
 from azsup_trainers.alphazero.strength import OPPONENTS, Yardsticks
 from azsup_trainers.common.device import Compute, open_job_device
 from azsup_trainers.common.failures import non_finite
-from azsup_trainers.common.memory import MicroBatch
-from azsup_trainers.common.workers import Beat
+from azsup_trainers.common.micro_batch import MicroBatch
+from azsup_trainers.common.safe_points import Tick
 
 _DEADLINE_S = 300.0  # Without a single forward pass, update or word from a worker.
 _SLOW_DEADLINE_S = 900.0
@@ -36,21 +36,21 @@ def train(job: Job[AlphaZeroSettings]) -> None:
     with contextlib.ExitStack() as cleanup:
         with azsup.phase("warm-up", deadline_s=_SLOW_DEADLINE_S):
             prepare_kernels(lambda _: job.safe_point())
-            run = _Run(job, open_job_device(job), cleanup)
-        state = run.state
+            training = Training(job, open_job_device(job), cleanup)
+        state = training.state
         with contextlib.suppress(_OutOfTime):
             while state.underway or state.limits.progress(state.counters.iteration) < 1:
-                underway = state.underway or run.self_play()
-                run.learn(underway)
-                run.judge(underway)
+                underway = state.underway or training.self_play()
+                training.learn(underway)
+                training.judge(underway)
                 if state.save_is_due:
-                    run.save()
-        if run.unsaved:
-            run.save()
+                    training.save()
+        if training.unsaved:
+            training.save()
         job.result(*reports.summary(state.counters))
 
 
-class _Run:
+class Training:
     def __init__(
         self, job: Job[AlphaZeroSettings], compute: Compute, cleanup: contextlib.ExitStack
     ) -> None:
@@ -89,7 +89,7 @@ class _Run:
         self.unsaved = False
 
     @contextlib.contextmanager
-    def _phase(self, name: str, total: int, unit: str) -> Iterator[Beat]:
+    def _phase(self, name: str, total: int, unit: str) -> Iterator[Tick]:
         """Yields the function to call as work is done. Each call is a safe point."""
         with azsup.phase(name, total=total, unit=unit, deadline_s=_DEADLINE_S) as phase:
 
@@ -130,7 +130,7 @@ class _Run:
                 rng = generator(job.settings.seed, Purpose.BATCH, state.learner.steps)
                 batch = state.replay.draw(job.settings.batch_size, rng)
                 progress = state.limits.progress(iteration + underway.updates_done / updates)
-                accumulate = partial(state.learner.accumulate, batch, before_each=partial(tick, 0))
+                accumulate = partial(state.learner.accumulate, batch, safe_point=partial(tick, 0))
                 underway.loss_sums += self._micro_batch.run(accumulate)
                 state.learner.step(job.settings, progress)
                 underway.updates_done += 1

@@ -1,1 +1,1 @@
-"""What the trainers share: device, checkpoints, workers and compiled kernels."""
+"""What the trainers share. Nothing here knows of any one trainer."""

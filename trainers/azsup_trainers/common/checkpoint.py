@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from azsup.trainer import UserError, best_checkpoint
-from azsup_trainers.common.snapshots import read_tree, write_tree
+from azsup_trainers.common.state_files import read_tree, write_tree
 
 FORMAT_VERSION = 1
 MANIFEST = "checkpoint.json"

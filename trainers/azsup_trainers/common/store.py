@@ -15,7 +15,7 @@ from azsup_trainers.common.checkpoint import (
     write_checkpoint,
 )
 from azsup_trainers.common.failures import non_finite, saving_in
-from azsup_trainers.common.snapshots import all_finite
+from azsup_trainers.common.state_files import all_finite
 
 _UNFINISHED = ".unfinished"
 

@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, Self, TypeVar
 
+from azsup_trainers.common.safe_points import Tick
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Beat = Callable[[float], None]
@@ -106,15 +108,13 @@ class WorkerPool(Generic[Task, Result]):
         while self._workers:
             self._workers.pop().end()
 
-    def map(
-        self, tasks: Iterable[Task], tick: Callable[[float], None] = lambda done: None
-    ) -> list[Result]:
+    def map(self, tasks: Iterable[Task], tick: Tick = lambda done: None) -> list[Result]:
         """Results in the tasks' order. See `completed` for `tick`."""
         results = dict(self.completed(tasks, tick))
         return [results[index] for index in range(len(results))]
 
     def completed(
-        self, tasks: Iterable[Task], tick: Callable[[float], None] = lambda done: None
+        self, tasks: Iterable[Task], tick: Tick = lambda done: None
     ) -> Iterator[tuple[int, Result]]:
         """(index, result) as each is ready.
 

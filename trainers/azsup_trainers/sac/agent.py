@@ -8,7 +8,7 @@ import torch
 
 from azsup.trainer import Job, TrainerError, UserError, read_hardware
 from azsup_trainers.common.device import Compute
-from azsup_trainers.common.memory import MicroBatch
+from azsup_trainers.common.micro_batch import MicroBatch
 from azsup_trainers.sac.graphs import GraphedUpdate, Update
 from azsup_trainers.sac.learner import STATISTICS, Learner, Rates
 from azsup_trainers.sac.replay import Place, Replay
@@ -71,8 +71,8 @@ class Agent:
             "generator": {self._device.type: self._generator.get_state()},
         }
 
-    def load(self, state: dict[str, Any]) -> None:
-        self.learner.load(state["learner"])
+    def restore(self, state: dict[str, Any]) -> None:
+        self.learner.restore(state["learner"])
         self._rng.bit_generator.state = state["rng"]
         if (saved := state["generator"].get(self._device.type)) is not None:
             self._generator.set_state(saved)

@@ -9,7 +9,7 @@ import numpy as np
 from azsup.trainer import Job, UserError
 from azsup_trainers.common.checkpoint import Checkpoint
 from azsup_trainers.common.failures import non_finite
-from azsup_trainers.common.snapshots import all_finite
+from azsup_trainers.common.state_files import all_finite
 from azsup_trainers.common.store import CheckpointStore
 from azsup_trainers.sac.agent import Agent
 from azsup_trainers.sac.settings import SacSettings
@@ -55,8 +55,8 @@ class Checkpoints:
                 self._agent.learner.load_weights(weights)
             return Progress()
         weights, state = self._fitting_weights(checkpoint), checkpoint.state()
-        self._agent.load(state["agent"])
-        self._task.load(state["task"])
+        self._agent.restore(state["agent"])
+        self._task.restore(state["task"])
         # Its checksum was checked in `newest`. Mapped, so that it is not in memory twice.
         if (path := checkpoint.path / REPLAY).stat().st_size:
             rows = np.memmap(path, np.dtype("<f4"), "c").reshape(-1, self._task.shape.width)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from azsup.trainer import TrainerError, UserError
+from azsup_trainers.common.safe_points import Tick
 from azsup_trainers.common.workers import Beat, WorkerError, WorkerPool
 from azsup_trainers.sac.environments import Batch, Stepped
-from azsup_trainers.sac.task import Experience, Floats, Tick
+from azsup_trainers.sac.task import Experience, Floats
 
 # What a round trip through the pool costs, with a margin.
 _OVERHEAD_S, _OVERHEAD_PER_WORKER_S = 3e-4, 2e-4

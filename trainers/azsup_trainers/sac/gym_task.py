@@ -2,22 +2,21 @@
 
 import statistics
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import azsup
 from azsup.trainer import Job
+from azsup_trainers.common.safe_points import SafePoint, Tick
 from azsup_trainers.sac.env_workers import WorkerBatch, workers_that_pay
 from azsup_trainers.sac.environments import Batch, Environment
 from azsup_trainers.sac.settings import SacSettings
-from azsup_trainers.sac.task import Evaluation, Experience, Policy, Tick
+from azsup_trainers.sac.task import EVALUATION, TRAINING, Evaluation, Experience, Policy
 
 _START_DEADLINE_S = 600.0
 _TIMED_STEPS = 9
 _UNLIMITED_EPISODE_STEPS = 10_000  # An evaluation has to end, even if the episode does not.
-_TRAINING, _EVALUATION = 0, 1
 
 
 class GymTask:
@@ -31,9 +30,9 @@ class GymTask:
         sequence = np.random.SeedSequence([self._job.settings.seed, *purpose])
         return [int(seed) for seed in sequence.generate_state(count)]
 
-    def start(self, step: int, safe_point: Callable[[], None]) -> dict[str, float]:
+    def start(self, step: int, safe_point: SafePoint) -> dict[str, float]:
         settings = self._job.settings
-        seeds = self._seeds(settings.envs, _TRAINING, step)
+        seeds = self._seeds(settings.envs, TRAINING, step)
         with azsup.phase("warm-up", deadline_s=_START_DEADLINE_S):
             if workers := self._choose_workers(safe_point):
                 self._batch = WorkerBatch(settings.env, seeds, workers, self._job.note)
@@ -45,7 +44,7 @@ class GymTask:
                 safe_point()
         return {}
 
-    def _choose_workers(self, safe_point: Callable[[], None]) -> int:
+    def _choose_workers(self, safe_point: SafePoint) -> int:
         settings, env = self._job.settings, self._judges[0]
         if settings.workers == 0:
             return 0
@@ -76,7 +75,7 @@ class GymTask:
 
     def evaluate(self, policy: Policy, tick: Tick) -> Evaluation:
         envs = self._judges
-        seeds = self._seeds(len(envs), _EVALUATION)
+        seeds = self._seeds(len(envs), EVALUATION)
         observations = np.stack([env.reset(seed) for env, seed in zip(envs, seeds, strict=True)])
         returns, going, steps = np.zeros(len(envs)), list(range(len(envs))), 0
         while going and (envs[0].has_time_limit or steps < _UNLIMITED_EPISODE_STEPS):
@@ -99,7 +98,7 @@ class GymTask:
     def state(self) -> dict[str, Any]:
         return {}  # An environment cannot be saved in general, so episodes start afresh.
 
-    def load(self, state: dict[str, Any]) -> None:
+    def restore(self, state: dict[str, Any]) -> None:
         pass
 
     def close(self) -> None:

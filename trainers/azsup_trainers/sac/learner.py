@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from azsup_trainers.common.device import Compute
-from azsup_trainers.common.memory import MicroBatch
+from azsup_trainers.common.micro_batch import MicroBatch
 from azsup_trainers.sac.networks import Adam, Ensemble, host_copy
 from azsup_trainers.sac.policy import Actor, sample
 from azsup_trainers.sac.settings import SacSettings
@@ -48,7 +48,7 @@ class Learner:
         self.log_temperature = self.critics.flat.new_full((1,), math.log(settings.temperature))
         self._temperature_grad = torch.zeros_like(self.log_temperature)
         scaled = compute.precision == "fp16"
-        self._optimisers = {
+        self._optimizers = {
             "actor": Adam(self.actor.network.flat, self.actor.network.grad, scaled),
             "critics": Adam(self.critics.flat, self.critics.grad, scaled),
             "temperature": Adam(self.log_temperature, self._temperature_grad),
@@ -76,7 +76,7 @@ class Learner:
         entropy = self._descend("actor", self.actor.network, for_actor, len(batch), rates)
 
         torch.sub(entropy, rates.target_entropy * self.shape.actions, out=self._temperature_grad)
-        self._optimisers["temperature"].step(rates.learning_rate)
+        self._optimizers["temperature"].step(rates.learning_rate)
 
         self.targets.flat.lerp_(self.critics.flat, rates.tau)
         self.targets.changed()
@@ -121,8 +121,8 @@ class Learner:
         self, name: str, network: Ensemble, gradient: _Gradient, size: int, rates: Rates
     ) -> Tensor:
         """One step down the batch's mean gradient. Returns the means of what `gradient` sums."""
-        optimiser = self._optimisers[name]
-        scale = 1 / size if optimiser.loss_scale is None else optimiser.loss_scale / size
+        optimizer = self._optimizers[name]
+        scale = 1 / size if optimizer.loss_scale is None else optimizer.loss_scale / size
 
         def accumulate(piece: int) -> Tensor:
             if piece != self._piece:
@@ -137,7 +137,7 @@ class Learner:
             return sums
 
         sums = self._micro_batch.run(accumulate) if self._micro_batch else accumulate(size)
-        optimiser.step(rates.learning_rate)
+        optimizer.step(rates.learning_rate)
         network.changed()
         return sums.div_(size)
 
@@ -157,11 +157,11 @@ class Learner:
         self.log_temperature.copy_(weights["log_temperature"])
 
     def state(self) -> dict[str, Any]:
-        optimisers = {name: each.state() for name, each in self._optimisers.items()}
-        return self.weights() | {"targets": host_copy(self.targets.flat), "optimisers": optimisers}
+        optimizers = {name: each.state() for name, each in self._optimizers.items()}
+        return self.weights() | {"targets": host_copy(self.targets.flat), "optimisers": optimizers}
 
-    def load(self, state: dict[str, Any]) -> None:
+    def restore(self, state: dict[str, Any]) -> None:
         self.load_weights(state)
         self.targets.load(state["targets"])
-        for name, optimiser in self._optimisers.items():
-            optimiser.load(state["optimisers"][name])
+        for name, optimizer in self._optimizers.items():
+            optimizer.restore(state["optimisers"][name])

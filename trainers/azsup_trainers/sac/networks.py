@@ -166,7 +166,7 @@ class Adam:
     def state(self) -> dict[str, Tensor]:
         return {name: host_copy(tensor) for name, tensor in self._tensors().items()}
 
-    def load(self, state: dict[str, Any]) -> None:
+    def restore(self, state: dict[str, Any]) -> None:
         for name, tensor in self._tensors().items():
             tensor.copy_(state.get(name, tensor))  # The precision may differ from the saved run's.
 

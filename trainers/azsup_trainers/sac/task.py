@@ -7,11 +7,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from azsup_trainers.common.safe_points import SafePoint, Tick
+
 Floats = NDArray[np.float32]
 Policy = Callable[[Floats], Floats]
 """From observations, [batch, observations], to actions in [-1, 1], [batch, actions]."""
-Tick = Callable[[float], None]
-"""Called several times a second with the work done since. A safe point, so it may raise."""
+TRAINING, EVALUATION = 0, 1
+"""Keep a task's two streams of random numbers apart."""
 
 
 class Shape(NamedTuple):
@@ -51,7 +53,7 @@ class Evaluation:
 class Task(Protocol):
     shape: Shape
 
-    def start(self, step: int, safe_point: Callable[[], None]) -> dict[str, float]:
+    def start(self, step: int, safe_point: SafePoint) -> dict[str, float]:
         """Get ready to go on from `step`. Returns the seconds of any work worth reporting."""
 
     def step(self, policy: Policy, tick: Tick) -> Experience:
@@ -66,6 +68,6 @@ class Task(Protocol):
     def state(self) -> dict[str, Any]:
         """A copy of what a checkpoint should hold."""
 
-    def load(self, state: dict[str, Any]) -> None: ...
+    def restore(self, state: dict[str, Any]) -> None: ...
 
     def close(self) -> None: ...

@@ -11,7 +11,7 @@ import azsup
 from azsup.trainer import Job
 from azsup_trainers.common.device import Compute, open_job_device
 from azsup_trainers.common.failures import non_finite
-from azsup_trainers.common.memory import MicroBatch
+from azsup_trainers.common.micro_batch import MicroBatch
 from azsup_trainers.sac.agent import Agent, place_replay
 from azsup_trainers.sac.checkpoints import Checkpoints
 from azsup_trainers.sac.learner import Rates

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from azsup_trainers.common.checkpoint import sync
 from azsup_trainers.common.failures import saving_in
-from azsup_trainers.common.snapshots import read_tree, write_tree
-from azsup_trainers.transformer.backend import Tick
+from azsup_trainers.common.safe_points import SafePoint
+from azsup_trainers.common.state_files import read_tree, write_tree
 
 Weights = dict[str, Tensor]
 
@@ -40,10 +40,10 @@ class RecentWeights:
     def available(self, steps: list[int]) -> list[int]:
         return [step for step in steps[-self._count :] if self._path(step).exists()]
 
-    def mean(self, steps: list[int], tick: Tick) -> Weights:
+    def mean(self, steps: list[int], safe_point: SafePoint) -> Weights:
         total: Weights = read_tree(self._path(steps[0]))
         for step in steps[1:]:
-            tick()
+            safe_point()
             for name, tensor in read_tree(self._path(step)).items():
                 total[name] += tensor
         return {name: tensor / len(steps) for name, tensor in total.items()}

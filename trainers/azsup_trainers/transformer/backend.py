@@ -4,10 +4,8 @@ from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
+from azsup_trainers.common.safe_points import SafePoint
 from azsup_trainers.transformer.ops import Ops
-
-Tick = Callable[[], None]
-"""Called between pieces of work. The place for a safe point, so it may raise."""
 
 
 class Backend:
@@ -24,13 +22,13 @@ class Backend:
         forwards: Sequence[Callable[[], Tensor]],
         weight: Tensor,
         into: list[Tensor],
-        tick: Tick,
+        safe_point: SafePoint,
     ) -> list[Tensor]:
         """Add `weight` times each loss's gradient to the `.grad` of `into`. Returns the losses."""
         losses: list[Tensor] = []
         for forward in forwards:
             if losses:
-                tick()
+                safe_point()
             loss = forward()
             loss.backward(weight)
             losses.append(loss.detach())

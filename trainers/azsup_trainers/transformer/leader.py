@@ -9,9 +9,9 @@ from torch import Tensor
 import azsup
 from azsup.trainer import Job
 from azsup_trainers.common.failures import non_finite
+from azsup_trainers.common.safe_points import SafePoint
 from azsup_trainers.common.streams import Streams
 from azsup_trainers.transformer.averaging import RecentWeights, Weights
-from azsup_trainers.transformer.backend import Tick
 from azsup_trainers.transformer.learner import DEADLINE_S, Learner
 from azsup_trainers.transformer.meter import Meter
 from azsup_trainers.transformer.plan import Extent
@@ -71,7 +71,7 @@ class Leader:
         elif self._job.elapsed_s() - self._saved_at_s >= settings.save_interval:
             self.save()
 
-    def validate(self, safe_point: Tick) -> None:
+    def validate(self, safe_point: SafePoint) -> None:
         state = self._state
         self._meter.read()
         score = self._validator(self._model, self._update.micro_batch.size, safe_point)
@@ -86,7 +86,7 @@ class Leader:
             self._recent.add(state.validated_steps, self._model.state_dict())
         self.save(best=self._compare(score, f"step {state.step}"))
 
-    def finish(self, safe_point: Tick) -> None:
+    def finish(self, safe_point: SafePoint) -> None:
         state = self._state
         if state.position.pairs:
             self._meter.end_epoch(state.position.epoch + 1)
@@ -118,7 +118,7 @@ class Leader:
     def _epochs_done(self) -> float:
         return self._state.position.epoch + self._state.position.pairs / len(self._data.train)
 
-    def _try_average(self, steps: list[int], safe_point: Tick) -> None:
+    def _try_average(self, steps: list[int], safe_point: SafePoint) -> None:
         state = self._state
         with azsup.phase("average", deadline_s=DEADLINE_S):
             weights = self._recent.mean(steps, safe_point)

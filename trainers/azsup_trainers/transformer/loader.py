@@ -11,9 +11,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from azsup_trainers.common.safe_points import SafePoint
 from azsup_trainers.common.streams import Streams
 from azsup_trainers.common.workers import WorkerPool
-from azsup_trainers.transformer.backend import Tick
 from azsup_trainers.transformer.batch import Step
 from azsup_trainers.transformer.collate import Collated, Collator, collate
 from azsup_trainers.transformer.corpus import Corpus
@@ -56,12 +56,12 @@ class Loader:
         if self._thread.is_alive():
             self._note(f"the data loader did not stop within {JOIN_PATIENCE_S:g} s; going on")
 
-    def steps(self, waiting: Tick = lambda: None) -> Iterator[Step]:
+    def steps(self, waiting: SafePoint = lambda: None) -> Iterator[Step]:
         """On the device, in the plans' order. `waiting` is called while none is ready."""
         for collated, data in self._streams.upload(self._received(waiting)):
             yield Step.of(collated, data)
 
-    def _received(self, waiting: Tick) -> Iterator[tuple[Collated, Tensor]]:
+    def _received(self, waiting: SafePoint) -> Iterator[tuple[Collated, Tensor]]:
         while True:
             try:
                 item = self._ready.get(timeout=_POLL_S)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from azsup import Stopped
 from azsup.trainer import Job
-from azsup_trainers.transformer.backend import Tick
+from azsup_trainers.common.safe_points import SafePoint
 from azsup_trainers.transformer.settings import TransformerSettings
 
 T = TypeVar("T")
@@ -80,7 +80,7 @@ class Ranks:
             dist.broadcast_object_list(box, 0, device=torch.device("cpu"))
         return box[0]
 
-    def safe_point(self, job: Job[Any], save: Tick) -> None:
+    def safe_point(self, job: Job[Any], save: Callable[[], None]) -> None:
         """All ranks must come here together. Only the leader saves, and the others wait for it."""
         if self.count == 1:
             return job.safe_point(save)
@@ -92,21 +92,21 @@ class Ranks:
 
         return job.safe_point(save_once, agree=_maximum)
 
-    def on_leader(self, work: Callable[[Tick], object], safe_point: Tick) -> None:
-        """The leader does `work`, and each time it calls the tick all come to `safe_point`."""
+    def on_leader(self, work: Callable[[SafePoint], object], safe_point: SafePoint) -> None:
+        """The leader does `work`, and at each of its safe points all come to `safe_point`."""
 
-        def tick() -> None:
+        def together() -> None:
             self.share(True)
             safe_point()
 
         if self.leads:
-            work(tick)
+            work(together)
             self.share(False)
         else:
             while self.share(False):
                 safe_point()
 
-    def one_a_node_first(self, work: Callable[[], T], waiting: Tick) -> T:
+    def one_a_node_first(self, work: Callable[[], T], waiting: SafePoint) -> T:
         """For filling a cache. `waiting` must not need the other ranks."""
         done = [work()] if self.local_rank == 0 else []
         self._meet(waiting)
@@ -114,7 +114,7 @@ class Ranks:
         self._meet(waiting)
         return done[0]
 
-    def _meet(self, waiting: Tick) -> None:
+    def _meet(self, waiting: SafePoint) -> None:
         if self.count > 1:
             meeting = cast(dist.Work, dist.all_reduce(torch.zeros(1), async_op=True))
             while not meeting.is_completed():

@@ -8,7 +8,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from azsup_trainers.transformer.backend import Tick
+from azsup_trainers.common.safe_points import SafePoint
 
 
 class Decoder(Protocol):
@@ -27,7 +27,7 @@ class Search:
 
 
 def beam_search(
-    decoder: Decoder, limits: Tensor, search: Search, tick: Tick = lambda: None
+    decoder: Decoder, limits: Tensor, search: Search, safe_point: SafePoint = lambda: None
 ) -> list[list[int]]:
     """Each sentence's best translation, of at most its limit of pieces. A beam of 1 is greedy."""
     device, count, longest = limits.device, len(limits), int(limits.max())
@@ -41,7 +41,7 @@ def beam_search(
     scores = torch.zeros(count, 1, device=device)  # [sentences, beam]
 
     for length in range(longest + 1):
-        tick()
+        safe_point()
         each = torch.arange(len(going), device=device)
         totals = decoder.next_scores(written[:, :, -1].flatten()).unflatten(0, scores.shape)
         totals += scores[:, :, None]  # [sentences, beam, pieces]

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from azsup_trainers.common.checkpoint import Checkpoint
 from azsup_trainers.common.device import Compute
-from azsup_trainers.transformer.backend import Tick
+from azsup_trainers.common.safe_points import SafePoint
 from azsup_trainers.transformer.decoder import CachedDecoder
 from azsup_trainers.transformer.model import Shape, Transformer
 from azsup_trainers.transformer.plan import cut
@@ -46,7 +46,7 @@ class Translator:
         lines: Sequence[str],
         beam: int = 5,
         length_penalty: float = 1.0,
-        tick: Tick = lambda: None,
+        safe_point: SafePoint = lambda: None,
     ) -> list[str]:
         """A line out for each line in. An empty one stays empty."""
         source, target = self.vocabularies
@@ -58,7 +58,9 @@ class Translator:
         found: dict[int, list[int]] = {}
         for span in cut(lengths[order], _BATCH_TOKENS[self.compute.device.type] // beam):
             batch = [[*parts[index][1], source.end] for index in order[span]]
-            found.update(zip(order[span].tolist(), self._search(batch, search, tick), strict=True))
+            found.update(
+                zip(order[span].tolist(), self._search(batch, search, safe_point), strict=True)
+            )
         written: list[list[int]] = [[] for _ in lines]
         for index, (line, _) in enumerate(parts):
             written[line] += found[index]
@@ -79,7 +81,9 @@ class Translator:
             yield ids[start:end]
             start = end
 
-    def _search(self, batch: list[list[int]], search: Search, tick: Tick) -> list[list[int]]:
+    def _search(
+        self, batch: list[list[int]], search: Search, safe_point: SafePoint
+    ) -> list[list[int]]:
         device = self.compute.device
         source = pad_sequence([torch.tensor(ids) for ids in batch], batch_first=True).to(device)
         lengths = torch.tensor([len(ids) for ids in batch], device=device)
@@ -87,4 +91,6 @@ class Translator:
         # On the CPU, matmuls of a row or so a sentence gain nothing from bf16.
         compute = self.compute if self.compute.is_cuda else Compute(device, "fp32")
         with torch.no_grad(), compute.autocast():
-            return beam_search(CachedDecoder(self.model, source, lengths), limits, search, tick)
+            return beam_search(
+                CachedDecoder(self.model, source, lengths), limits, search, safe_point
+            )

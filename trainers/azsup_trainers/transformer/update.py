@@ -11,8 +11,9 @@ from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 
 from azsup.trainer import Job
 from azsup_trainers.common.device import Compute
-from azsup_trainers.common.memory import MicroBatch
-from azsup_trainers.transformer.backend import Backend, Tick
+from azsup_trainers.common.micro_batch import MicroBatch
+from azsup_trainers.common.safe_points import SafePoint
+from azsup_trainers.transformer.backend import Backend
 from azsup_trainers.transformer.batch import Batch, Step
 from azsup_trainers.transformer.model import Transformer
 from azsup_trainers.transformer.muon import Muon
@@ -44,20 +45,24 @@ class Updater:
         size = min(settings.batch_size, settings.micro_batch or settings.batch_size)
         self.micro_batch = MicroBatch(job, "micro_batch", size)
 
-    def __call__(self, step: Step, number: int, rate: float, tick: Tick = lambda: None) -> Tensor:
+    def __call__(
+        self, step: Step, number: int, rate: float, safe_point: SafePoint = lambda: None
+    ) -> Tensor:
         """Returns, on the device: the summed loss, the gradient's norm, and 1 if it was skipped.
 
-        `tick` comes between micro-batches, when the weights are still those before the step.
+        `safe_point` comes between micro-batches, when the weights are still those before the step.
         """
         try:
-            loss = self.micro_batch.run(lambda size: self._accumulate(step, number, size, tick))
+            loss = self.micro_batch.run(
+                lambda size: self._accumulate(step, number, size, safe_point)
+            )
             grads = [cast(Tensor, parameter.grad) for parameter in self._parameters]
             self._ranks.add_up([loss, *grads])
             return torch.stack([loss, *self._apply(grads, rate)])
         finally:
             self._model.zero_grad()
 
-    def _accumulate(self, step: Step, number: int, size: int, tick: Tick) -> Tensor:
+    def _accumulate(self, step: Step, number: int, size: int, safe_point: SafePoint) -> Tensor:
         self._model.zero_grad()
         device, in_tokens = self._compute.device, self._settings.batch_unit == "tokens"
         weight = self._scaler.scale(torch.full((), 1 / step.extent.tokens, device=device))
@@ -72,7 +77,9 @@ class Updater:
             functools.partial(self._forward, batch, int(seed))
             for batch, seed in zip(batches, seeds.generate_state(len(batches)), strict=True)
         ]
-        return torch.stack(self._backend.backward(forwards, weight, self._parameters, tick)).sum()
+        return torch.stack(
+            self._backend.backward(forwards, weight, self._parameters, safe_point)
+        ).sum()
 
     def _forward(self, batch: Batch, seed: int) -> Tensor:
         ops = self._backend.ops(self._settings.dropout, seed)

@@ -8,7 +8,8 @@ import torch
 
 import azsup
 from azsup_trainers.common.device import Compute
-from azsup_trainers.transformer.backend import Backend, Tick
+from azsup_trainers.common.safe_points import SafePoint
+from azsup_trainers.transformer.backend import Backend
 from azsup_trainers.transformer.batch import Step
 from azsup_trainers.transformer.collate import collate
 from azsup_trainers.transformer.model import Transformer
@@ -49,7 +50,7 @@ class Validator:
         self._references = [data.valid_text[index][1] for index in chosen]
         self._bleu = bleu_metric(tokenizer_for(self._references))
 
-    def __call__(self, model: Transformer, batch_size: int, safe_point: Tick) -> Score:
+    def __call__(self, model: Transformer, batch_size: int, safe_point: SafePoint) -> Score:
         total = len(self._data.valid) + self.sentences
         with azsup.phase(
             "validate", total=total, unit="sentences", deadline_s=_DEADLINE_S
@@ -68,7 +69,7 @@ class Validator:
             translator = Translator(
                 model, self._data.vocabularies, self._compute, self._settings.max_length
             )
-            translations = translator.translate(self._sources, beam=1, tick=tick)
+            translations = translator.translate(self._sources, beam=1, safe_point=tick)
             tick(self.sentences)
             bleu = self._bleu.corpus_score(translations, [self._references]).score
         samples = list(zip(self._sources, translations, self._references, strict=True))[:_SAMPLES]

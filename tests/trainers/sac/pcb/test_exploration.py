@@ -24,7 +24,7 @@ def values(tmp_path, monkeypatch):
 def explored(folder, safe_point=lambda: None, state=None, **values):
     subject = PcbTask(job_in(folder, **values))
     if state:
-        subject.load(state)
+        subject.restore(state)
     subject.start(0, safe_point)
     return subject.state()
 

@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from azsup_trainers.common.kernels import kernel
+from azsup_trainers.common.safe_points import Tick
 from azsup_trainers.common.workers import Beat, WorkerPool
 from azsup_trainers.sac.pcb.board import Board, Poses
 from azsup_trainers.sac.pcb.circuit import Array, Circuit, Layout, pack, to_poses
 from azsup_trainers.sac.pcb.geometry import TOLERANCE, faults
 from azsup_trainers.sac.pcb.moves import ACTIONS, act, lower_targets, random_start
 from azsup_trainers.sac.pcb.wiring import board_hpwl
-from azsup_trainers.sac.task import Tick
 
 SHARE_STEPS = 1_000
 _EPISODE_STEPS = 200

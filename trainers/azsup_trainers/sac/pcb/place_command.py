@@ -15,6 +15,7 @@ import torch
 from azsup.trainer import UserError
 from azsup_trainers.common.checkpoint import open_best
 from azsup_trainers.common.command_line import progress_bar
+from azsup_trainers.common.safe_points import Tick
 from azsup_trainers.sac.checkpoints import TRAINER, read_weights
 from azsup_trainers.sac.pcb import drawing, placement
 from azsup_trainers.sac.pcb.board import Board, listed
@@ -22,7 +23,7 @@ from azsup_trainers.sac.pcb.files import BoardFile, read_boards, write_atomicall
 from azsup_trainers.sac.pcb.rollouts import Placement, measure
 from azsup_trainers.sac.policy import Actor
 from azsup_trainers.sac.settings import PCB
-from azsup_trainers.sac.task import Policy, Tick
+from azsup_trainers.sac.task import Policy
 
 
 @dataclass(frozen=True)

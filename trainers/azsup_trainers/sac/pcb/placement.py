@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from azsup_trainers.common.safe_points import Tick
 from azsup_trainers.sac.pcb import polish
 from azsup_trainers.sac.pcb.board import Board, Poses
 from azsup_trainers.sac.pcb.circuit import pack, to_layout, to_poses
@@ -14,7 +15,7 @@ from azsup_trainers.sac.pcb.geometry import TOLERANCE, edge_depth, on_board
 from azsup_trainers.sac.pcb.lanes import Lanes
 from azsup_trainers.sac.pcb.moves import random_start
 from azsup_trainers.sac.pcb.rollouts import Placement, measure, roll_out
-from azsup_trainers.sac.task import Policy, Tick
+from azsup_trainers.sac.task import Policy
 
 _PARTS_POLISHED = 256  # Over all the tries, so that a large board gets fewer of them.
 _RETRIES = 6

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from azsup_trainers.common.safe_points import Tick
 from azsup_trainers.sac.pcb.board import Board, Poses
 from azsup_trainers.sac.pcb.circuit import Circuit, Layout, pack, to_layout
 from azsup_trainers.sac.pcb.geometry import TOLERANCE, faults
 from azsup_trainers.sac.pcb.lanes import Lanes
 from azsup_trainers.sac.pcb.moves import random_start
 from azsup_trainers.sac.pcb.wiring import board_hpwl
-from azsup_trainers.sac.task import Policy, Tick
+from azsup_trainers.sac.task import Policy
 
 STEPS = 200
 

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 import azsup
 from azsup.trainer import Job
+from azsup_trainers.common.safe_points import SafePoint, Tick
 from azsup_trainers.sac.pcb import drawing, exploration
 from azsup_trainers.sac.pcb.board import Board, Poses
 from azsup_trainers.sac.pcb.circuit import pack, to_poses
@@ -21,11 +22,11 @@ from azsup_trainers.sac.pcb.lanes import Lanes
 from azsup_trainers.sac.pcb.rollouts import roll_out
 from azsup_trainers.sac.pcb.warm_up import compile_kernels
 from azsup_trainers.sac.settings import SacSettings
-from azsup_trainers.sac.task import Evaluation, Experience, Policy, Tick
+from azsup_trainers.sac.task import EVALUATION, TRAINING, Evaluation, Experience, Policy
 
 _DEADLINE_S = 600.0
 _EVALUATION_STEPS = 80
-_TRAINING, _EVALUATION = 0, 1
+
 LAYOUTS = "layouts"
 
 
@@ -47,7 +48,7 @@ class PcbTask:
         self._episodes: Episodes | None = None
         self._path = job.checkpoint_dir / LAYOUTS / f"best{self._file.document.suffix}"
 
-    def start(self, step: int, safe_point: Callable[[], None]) -> dict[str, float]:
+    def start(self, step: int, safe_point: SafePoint) -> dict[str, float]:
         settings = self._job.settings
         with azsup.phase("warm-up", deadline_s=_DEADLINE_S):
             compile_kernels(safe_point, self._job.note)
@@ -68,12 +69,12 @@ class PcbTask:
             finding.targets = episodes.lanes.targets_of(index)
             # Fixed, so that one evaluation's return can be compared with another's.
             self._judges.targets_of(index)[:] = finding.targets
-        episodes.start(np.random.default_rng([settings.seed, _TRAINING, step]))
+        episodes.start(np.random.default_rng([settings.seed, TRAINING, step]))
         self._episodes = episodes
         self._publish()
         return seconds
 
-    def _explore(self, safe_point: Callable[[], None]) -> bool:
+    def _explore(self, safe_point: SafePoint) -> bool:
         todo = exploration.shares(self._explored, self._job.settings.explore_steps)
         if not todo:
             return False
@@ -111,7 +112,7 @@ class PcbTask:
         return self._episodes.step(policy)
 
     def evaluate(self, policy: Policy, tick: Tick) -> Evaluation:
-        rng = np.random.default_rng([self._job.settings.seed, _EVALUATION])
+        rng = np.random.default_rng([self._job.settings.seed, EVALUATION])
         targets = self._judges.targets.copy()
         trials = roll_out(self._judges, policy, rng, tick, _EVALUATION_STEPS)
         self._judges.targets[:] = targets
@@ -181,7 +182,7 @@ class PcbTask:
             self._variant_targets = {self._library_name(): self._episodes.lanes.targets.copy()}
         return {"explored": self._explored, "boards": boards, "variants": self._variant_targets}
 
-    def load(self, state: dict[str, Any]) -> None:
+    def restore(self, state: dict[str, Any]) -> None:
         """What was learned about a board is kept for so long as that board is the same."""
         for name, finding in zip(self._names, self._findings, strict=True):
             if name in state["boards"]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from azsup_trainers.common.safe_points import SafePoint
 from azsup_trainers.common.workers import Beat, WorkerPool
 from azsup_trainers.sac.pcb.episodes import SHAPE, Episodes
 from azsup_trainers.sac.pcb.exploration import Explorer, Share
@@ -27,7 +28,7 @@ def _setup() -> Callable[[None, Beat], None]:
     return _call_every_kernel
 
 
-def compile_kernels(safe_point: Callable[[], None], note: Callable[[str], None]) -> None:
+def compile_kernels(safe_point: SafePoint, note: Callable[[str], None]) -> None:
     """A worker fills the cache, so that this process can answer a pause or a stop meanwhile."""
     with WorkerPool("compile", 1, _setup, stuck_after_s=_PATIENCE_S, note=note) as pool:
         pool.map([None], lambda _: safe_point())

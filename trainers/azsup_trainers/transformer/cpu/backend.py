@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import torch
 from torch import Tensor
 
-from azsup_trainers.transformer.backend import Backend, Tick
+from azsup_trainers.common.safe_points import SafePoint
+from azsup_trainers.transformer.backend import Backend
 from azsup_trainers.transformer.cpu.attention import compile_kernels
 from azsup_trainers.transformer.cpu.ops import CpuOps
 from azsup_trainers.transformer.ops import Ops
@@ -34,10 +35,10 @@ class CpuBackend(Backend):
         forwards: Sequence[Callable[[], Tensor]],
         weight: Tensor,
         into: list[Tensor],
-        tick: Tick,
+        safe_point: SafePoint,
     ) -> list[Tensor]:
         if self.lanes == 1:
-            return super().backward(forwards, weight, into, tick)
+            return super().backward(forwards, weight, into, safe_point)
 
         def lane(forward: Callable[[], Tensor]) -> tuple[Tensor, tuple[Tensor, ...]]:
             loss = forward()
@@ -46,7 +47,7 @@ class CpuBackend(Backend):
         losses: list[Tensor] = []
         for first in range(0, len(forwards), self.lanes):
             if losses:
-                tick()
+                safe_point()
             running = [self._pool.submit(lane, each) for each in forwards[first:][: self.lanes]]
             wait(running)  # If one fails, the others must let go of their memory before a retry.
             # Summed in the batches' order, not as they finish, so that a run can be repeated.
