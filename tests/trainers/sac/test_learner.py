@@ -8,8 +8,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from azsup_trainers.common.device import Compute
 from azsup_trainers.common.micro_batch import MicroBatch
+from azsup_trainers.sac.adam import Adam
 from azsup_trainers.sac.learner import Learner, Rates
-from azsup_trainers.sac.networks import Adam, Ensemble
+from azsup_trainers.sac.networks import Ensemble
 from azsup_trainers.sac.policy import sample
 from azsup_trainers.sac.settings import SacSettings
 from azsup_trainers.sac.task import Shape
@@ -203,7 +204,7 @@ def test_an_update_never_waits_for_the_device(precision):
 
 
 def test_an_update_keeps_every_tensor_on_its_device(monkeypatch):
-    monkeypatch.setattr("azsup_trainers.sac.networks.adam", lambda *_, **__: None)  # Not on meta.
+    monkeypatch.setattr("azsup_trainers.sac.adam.adam", lambda *_, **__: None)  # Not on meta.
     with FakeTensorMode():
         learner = new_learner("fp16", device="meta")
         batch = torch.empty(SIZE, SHAPE.width, device="meta")

@@ -8,7 +8,8 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widget import Widget
 
-from azsup_trainers.alphazero.game import BOX_WIDTH, Cell, Game, cell_at, grid
+from azsup_trainers.alphazero.board_text import BOX_WIDTH, Cell, cell_at, grid
+from azsup_trainers.alphazero.game import Game
 
 _COLOURS = {True: "bright_cyan", False: "bright_magenta"}  # By whether it is the human's.
 

@@ -13,6 +13,7 @@ from azsup_trainers.alphazero.graph_body import GraphBody
 from azsup_trainers.alphazero.kernels import features
 from azsup_trainers.alphazero.kernels.rules import Board, make_board
 from azsup_trainers.alphazero.settings import Body
+from azsup_trainers.common.state_files import host_copy
 
 Weights = dict[str, Tensor]
 _OVERALL = features.KINDS + 1  # What is said of the whole position: a logit a kind, and the value.
@@ -123,7 +124,7 @@ class Network(nn.Module):
 
     def weights(self) -> Weights:
         """A copy on the CPU."""
-        return {name: value.to("cpu", copy=True) for name, value in self.state_dict().items()}
+        return {name: host_copy(value) for name, value in self.state_dict().items()}
 
     def for_inference(self) -> "Network":
         """A copy with each BatchNorm folded into its convolution."""

@@ -3,7 +3,7 @@
 import azsup
 from azsup.trainer import Job
 from azsup_trainers.alphazero.arena import Outcome
-from azsup_trainers.alphazero.game import storyboard
+from azsup_trainers.alphazero.board_text import storyboard
 from azsup_trainers.alphazero.kernels.rules import Board
 from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.alphazero.state import Counters

@@ -67,6 +67,11 @@ def read_tree(path: Path) -> Any:
         return unpack(json.loads(file.metadata()["tree"]))
 
 
+def host_copy(tensor: torch.Tensor) -> torch.Tensor:
+    """Unlike `cpu()`, always a copy, which training does not go on changing."""
+    return tensor.to("cpu", copy=True)
+
+
 def all_finite(tree: Any) -> bool:
     if isinstance(tree, torch.Tensor):
         return not tree.is_floating_point() or bool(tree.isfinite().all())

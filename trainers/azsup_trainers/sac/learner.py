@@ -9,7 +9,9 @@ from torch import Tensor
 
 from azsup_trainers.common.device import Compute
 from azsup_trainers.common.micro_batch import MicroBatch
-from azsup_trainers.sac.networks import Adam, Ensemble, host_copy
+from azsup_trainers.common.state_files import host_copy
+from azsup_trainers.sac.adam import Adam
+from azsup_trainers.sac.networks import Ensemble
 from azsup_trainers.sac.policy import Actor, sample
 from azsup_trainers.sac.settings import SacSettings
 from azsup_trainers.sac.task import Shape

@@ -1,4 +1,4 @@
-"""ReLU networks with a hand-written backward pass, and their optimiser.
+"""ReLU networks with a hand-written backward pass.
 
 At SAC's sizes, autograd's bookkeeping and a call per tensor cost as much as the arithmetic. Here
 all the weights of an ensemble are one flat tensor, and a layer is one batched matmul.
@@ -6,17 +6,13 @@ all the weights of an ensemble are one flat tensor, and a layer is one batched m
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from azsup_trainers.common.device import Compute
 
 _relu_backward = torch.ops.aten.threshold_backward.grad_input
-_LOSS_SCALE = 2.0**10
-_LOSS_SCALE_GROWTH = 2 ** (1 / 2000)
 
 
 class Ensemble:
@@ -119,57 +115,3 @@ class Ensemble:
         if key not in self._buffers:
             self._buffers[key] = like.new_empty(*like.shape[:2], width)
         return self._buffers[key]
-
-
-class Adam:
-    """Fused Adam on one tensor. Nothing in it waits for the device.
-
-    With `scaled`, for fp16, the caller multiplies its loss by `loss_scale`; a step whose gradient
-    overflowed is skipped, and halves the scale.
-    """
-
-    def __init__(self, weights: Tensor, grad: Tensor, scaled: bool = False) -> None:
-        self._weights, self._grad = weights, grad
-        self._mean, self._square = torch.zeros_like(weights), torch.zeros_like(weights)
-        self._steps = weights.new_zeros(())
-        self.loss_scale = weights.new_full((), _LOSS_SCALE) if scaled else None
-
-    def step(self, learning_rate: float) -> None:
-        scale = self.loss_scale
-        overflow = None if scale is None else self._grad.isfinite().all().logical_not().float()
-        adam(
-            [self._weights],
-            [self._grad],
-            [self._mean],
-            [self._square],
-            [],
-            [self._steps],
-            fused=True,
-            capturable=self._weights.is_cuda,
-            grad_scale=scale,
-            found_inf=overflow,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=learning_rate,
-            weight_decay=0.0,
-            eps=1e-8,
-            maximize=False,
-        )
-        if scale is not None and overflow is not None:
-            scale.mul_(torch.where(overflow > 0, 0.5, _LOSS_SCALE_GROWTH)).clamp_(max=2.0**16)
-
-    def _tensors(self) -> dict[str, Tensor]:
-        tensors = {"mean": self._mean, "square": self._square, "steps": self._steps}
-        return tensors if self.loss_scale is None else tensors | {"loss_scale": self.loss_scale}
-
-    def state(self) -> dict[str, Tensor]:
-        return {name: host_copy(tensor) for name, tensor in self._tensors().items()}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        for name, tensor in self._tensors().items():
-            tensor.copy_(state.get(name, tensor))  # The precision may differ from the saved run's.
-
-
-def host_copy(tensor: Tensor) -> Tensor:
-    return tensor.to("cpu", copy=True)

@@ -12,9 +12,10 @@ from azsup.trainer import Job
 from azsup_trainers.common.device import Compute, open_job_device
 from azsup_trainers.common.failures import non_finite
 from azsup_trainers.common.micro_batch import MicroBatch
-from azsup_trainers.sac.agent import Agent, place_replay
+from azsup_trainers.sac.agent import Agent
 from azsup_trainers.sac.checkpoints import Checkpoints
 from azsup_trainers.sac.learner import Rates
+from azsup_trainers.sac.replay_place import place_replay
 from azsup_trainers.sac.settings import PCB, SacSettings
 from azsup_trainers.sac.summary import performance
 from azsup_trainers.sac.task import Floats, Task

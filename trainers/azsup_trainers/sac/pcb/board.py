@@ -1,6 +1,6 @@
 """A board to place, whatever file it came from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -105,18 +105,3 @@ def to_board(pose: Sequence[float] | NDArray[np.float64], u: float, v: float) ->
 def loop(points: Sequence[Point]) -> NDArray[np.float64]:
     """The segments of a closed polygon."""
     return np.hstack([points, np.roll(points, -1, axis=0)]).astype(np.float64)
-
-
-def plain(text: str, limit: int = 60) -> str:
-    """A name from a file, made safe to print."""
-    return "".join(char if char.isprintable() else "?" for char in text[:limit])
-
-
-def decimal(value: float) -> str:
-    """To the nanometre, as KiCad writes numbers."""
-    return f"{round(value, 6) + 0.0:.6f}".rstrip("0").rstrip(".")
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    every = list(names)
-    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if every[most:] else "")

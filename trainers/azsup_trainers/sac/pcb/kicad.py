@@ -16,12 +16,11 @@ from azsup_trainers.sac.pcb.board import (
     Part,
     Point,
     Poses,
-    listed,
-    plain,
     to_board,
 )
 from azsup_trainers.sac.pcb.kicad_footprints import Footprint, bounding_box, is_locked
 from azsup_trainers.sac.pcb.sexpr import Node
+from azsup_trainers.sac.pcb.wording import listed, plain
 
 _VERSIONS = range(20170000, 20250000)
 _EDGE = "Edge.Cuts"

@@ -4,19 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from azsup_trainers.sac.pcb.board import (
-    BACK,
-    FRONT,
-    Box,
-    Pad,
-    Part,
-    Point,
-    decimal,
-    plain,
-    to_board,
-)
+from azsup_trainers.sac.pcb.board import BACK, FRONT, Box, Pad, Part, Point, to_board
 from azsup_trainers.sac.pcb.kicad_shapes import SHAPES, drawn_on, points
 from azsup_trainers.sac.pcb.sexpr import Node
+from azsup_trainers.sac.pcb.wording import decimal, plain
 
 Edit = tuple[Node, str]
 _SIDES = "FB"

@@ -19,9 +19,9 @@ from azsup_trainers.sac.pcb.board import (
     Part,
     Poses,
     loop,
-    plain,
     to_board,
 )
+from azsup_trainers.sac.pcb.wording import plain
 
 _MAX_BOARDS = 1_000
 _MAX_LINE = 4_096

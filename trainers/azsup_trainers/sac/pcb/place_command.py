@@ -1,13 +1,9 @@
-"""`azsup sac place`: from a file to a file, and the report."""
+"""`azsup sac place`: from a file to a file."""
 
 import json
 import math
 import os
-import shlex
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,39 +13,15 @@ from azsup_trainers.common.checkpoint import open_best
 from azsup_trainers.common.command_line import progress_bar
 from azsup_trainers.common.safe_points import Tick
 from azsup_trainers.sac.checkpoints import TRAINER, read_weights
-from azsup_trainers.sac.pcb import drawing, placement
-from azsup_trainers.sac.pcb.board import Board, listed
+from azsup_trainers.sac.pcb import drawing, place_report, placement
+from azsup_trainers.sac.pcb.board import Board
 from azsup_trainers.sac.pcb.files import BoardFile, read_boards, write_atomically
-from azsup_trainers.sac.pcb.rollouts import Placement, measure
+from azsup_trainers.sac.pcb.place_report import Outcome, Request
+from azsup_trainers.sac.pcb.rollouts import measure
+from azsup_trainers.sac.pcb.wording import listed
 from azsup_trainers.sac.policy import Actor
 from azsup_trainers.sac.settings import PCB
 from azsup_trainers.sac.task import Policy
-
-
-@dataclass(frozen=True)
-class Request:
-    run: str
-    source: Path
-    out: Path
-    polish: bool
-    gap: float | None
-    locks: list[str]
-    tries: int
-    seed: int
-    as_json: bool
-
-    @property
-    def picture(self) -> Path:
-        return self.out.with_suffix(".svg")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    board: Board
-    before: Placement
-    by_policy: Placement
-    after: Placement
-    keeps_gap: bool
 
 
 def open_policy(run: str) -> tuple[Policy, float]:
@@ -72,7 +44,11 @@ def place_file(request: Request) -> int:
         outcomes = [_place(board, policy, gap, request, tick) for board in boards]
     layouts = [each.after.poses for each in outcomes]
     rows = [
-        (each.board, [_captioned(each, "before"), _captioned(each, "after")]) for each in outcomes
+        (
+            each.board,
+            [place_report.captioned(each, "before"), place_report.captioned(each, "after")],
+        )
+        for each in outcomes
     ]
     try:
         write_atomically(request.out, file.content(layouts))
@@ -81,10 +57,12 @@ def place_file(request: Request) -> int:
         raise UserError(f"cannot write in {request.out.parent}: {error.strerror}") from None
 
     print(
-        json.dumps(_totals(outcomes)) if request.as_json else "\n".join(_report(outcomes, request))
+        json.dumps(place_report.totals(outcomes))
+        if request.as_json
+        else "\n".join(place_report.report(outcomes, request))
     )
     remarks = [f"note: {note}" for note in file.document.notes]
-    remarks += [remark for each in outcomes for remark in _remarks(each, request, gap)]
+    remarks += [remark for each in outcomes for remark in place_report.remarks(each, request, gap)]
     remarks += [f"warning: {warning}" for warning in file.document.warnings(layouts)]
     sys.stdout.flush()
     sys.stderr.writelines(f"{remark}\n" for remark in remarks)
@@ -126,55 +104,3 @@ def _place(board: Board, policy: Policy, gap: float, request: Request, tick: Tic
     spaced = [each for each in (before, best) if measure(board, each.poses, gap).legal]
     best = min(spaced or (before, best), key=lambda each: each.rank)
     return Outcome(board, before, proposed[0], best, keeps_gap=bool(spaced))
-
-
-def _described(layout: Placement) -> str:
-    counts = ((layout.overlaps, "overlapping pair", ""), (layout.outside, "part", " outside"))
-    faults = [f"{n} {noun}{'s' * (n != 1)}{rest}" for n, noun, rest in counts if n]
-    return f"{layout.hpwl:.2f} mm" + (f" ({', '.join(faults)})" if faults else "")
-
-
-def _captioned(outcome: Outcome, which: str) -> tuple[str, np.ndarray]:
-    layout = outcome.before if which == "before" else outcome.after
-    return f"{outcome.board.name[:32]}, {which}: {_described(layout)}", layout.poses
-
-
-def _totals(outcomes: list[Outcome]) -> dict[str, float]:
-    return {
-        "hpwl_before": round(sum(each.before.hpwl for each in outcomes), 6),
-        "hpwl_after": round(sum(each.after.hpwl for each in outcomes), 6),
-        "overlaps": sum(each.after.overlaps for each in outcomes),
-        "outside": sum(each.after.outside for each in outcomes),
-    }
-
-
-def _report(outcomes: list[Outcome], request: Request) -> Iterator[str]:
-    for each in outcomes:
-        board = each.board
-        yield f"{board.name}: {len(board.movable)} of {len(board.parts)} parts are movable"
-        yield f"  wirelength before  {_described(each.before)}"
-        if request.polish:
-            yield f"  by the policy      {_described(each.by_policy)}"
-        yield f"  after              {_described(each.after)}"
-    yield f"wrote {request.out} and {request.picture}"
-
-
-def _remarks(outcome: Outcome, request: Request, gap: float) -> Iterator[str]:
-    board = outcome.board
-    wired = {part for net in board.signal_nets().values() for part, _ in net}
-    if loose := [board.parts[part].name for part in board.movable if part not in wired]:
-        yield f"note: with no signal net, these go wherever there is room: {listed(loose)}"
-    overhanging = placement.overhanging(board)
-    hint = f"--lock {shlex.quote(','.join(overhanging))}"
-    if outcome.after.legal:
-        if overhanging:
-            yield f"note: {listed(overhanging)} overhung the edge. If that is meant, add {hint}"
-        if not outcome.keeps_gap:
-            yield f"warning: {board.name}: nothing overlaps, but a gap of {gap} mm was not reached"
-    elif request.polish:
-        fix = "Enlarge the outline, or --lock parts that are meant to overlap"
-        if overhanging:
-            fix = f"If {listed(overhanging)} should overhang the edge as before, add {hint}"
-        yield f"error: found no legal layout for {board.name}; the nearest is written. {fix}"
-    else:
-        yield f"warning: the policy found no legal layout for {board.name}. Leave out --no-polish"

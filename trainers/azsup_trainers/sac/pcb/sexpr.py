@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from azsup_trainers.sac.pcb.board import MAX_LENGTH, Malformed, Point, plain
+from azsup_trainers.sac.pcb.board import MAX_LENGTH, Malformed, Point
+from azsup_trainers.sac.pcb.wording import plain
 
 _MAX_DEPTH = 64
 _TOKEN = re.compile(
