@@ -19,6 +19,7 @@ class LazyDevice:
 
     def __init__(self, monkeypatch):
         self.queue, self.capturing, self.captures, self.passes = [], None, 0, 0
+        self.pools, self.streams = set(), set()
         device, copy = self, torch.Tensor.copy_
 
         class Event:
@@ -36,13 +37,18 @@ class LazyDevice:
             def replay(self):
                 device.queue += self
 
+            def pool(self):
+                return id(self)
+
         class Stream:
             def wait_stream(self, other):
                 pass
 
         @contextlib.contextmanager
-        def capture(graph):
+        def capture(graph, pool, stream):
             assert self.passes >= 3
+            self.pools.add(pool or graph.pool())
+            self.streams.add(stream)
             self.capturing, self.captures = graph, self.captures + 1
             yield
             self.capturing = None
@@ -77,6 +83,14 @@ def test_lanes_never_read_or_overwrite_a_buffer_that_is_in_use(monkeypatch, grap
         for lane, batch in zip(lanes, batches, strict=True):
             assert np.array_equal(lane.collect(), 2.0 * batch)
     assert device.captures == (4 if graphs else 0)
+
+
+def test_a_lanes_graphs_share_their_memory_and_their_side_stream(monkeypatch):
+    device = LazyDevice(monkeypatch)
+    lane = CudaLane(device.double, torch.device("cpu"), graphs=True)
+    for count in (100, 20, 3):
+        lane.submit(np.zeros((count, 5), np.uint8))
+    assert (device.captures, len(device.pools), len(device.streams)) == (3, 1, 1)
 
 
 def test_batches_are_padded_to_few_sizes_with_little_waste():

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from azsup_trainers.alphazero.kernels.compiler import Array
+from azsup_trainers.common.graphs import WARM_UP_PASSES, Capturer
 
-_WARM_UP_PASSES = 3
 _SMALLEST_BATCH = 8
 
 
@@ -35,7 +36,8 @@ class CudaLane:
     def __init__(
         self, forward: Callable[[Tensor], Tensor], device: torch.device, graphs: bool
     ) -> None:
-        self._forward, self._device, self._graphs = forward, device, graphs
+        self._forward, self._device = forward, device
+        self._capturer = Capturer() if graphs else None
         self._buffers: dict[int, _Buffers] = {}
         self._done = torch.cuda.Event()
         self._count = 0
@@ -63,19 +65,11 @@ class CudaLane:
         # Zeros, since the padding's kinds are used as indices too.
         pinned = torch.zeros(size, width, dtype=torch.uint8).pin_memory()
         features = torch.zeros(size, width, dtype=torch.uint8, device=self._device)
-        graph, answers = (
-            self._capture(features) if self._graphs else (None, self._forward(features))
-        )
+        forward, graph = partial(self._forward, features), None
+        if self._capturer:
+            for _ in range(WARM_UP_PASSES):
+                self._capturer.warm_up(forward)
+            graph, answers = self._capturer.capture(forward)
+        else:
+            answers = forward()
         return _Buffers(pinned, features, answers, torch.empty(answers.shape).pin_memory(), graph)
-
-    def _capture(self, features: Tensor) -> tuple[torch.cuda.CUDAGraph, Tensor]:
-        side, current = torch.cuda.Stream(), torch.cuda.current_stream()
-        side.wait_stream(current)
-        with torch.cuda.stream(side):
-            for _ in range(_WARM_UP_PASSES):
-                self._forward(features)
-        current.wait_stream(side)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            answers = self._forward(features)
-        return graph, answers

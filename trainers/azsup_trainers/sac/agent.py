@@ -8,7 +8,7 @@ import torch
 
 from azsup_trainers.common.device import Compute
 from azsup_trainers.common.micro_batch import MicroBatch
-from azsup_trainers.sac.graphs import GraphedUpdate, Update
+from azsup_trainers.sac.graphed_update import GraphedUpdate, Update
 from azsup_trainers.sac.learner import STATISTICS, Learner, Rates
 from azsup_trainers.sac.replay import Place, Replay
 from azsup_trainers.sac.settings import SacSettings

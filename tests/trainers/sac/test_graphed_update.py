@@ -6,7 +6,7 @@ import torch
 
 from azsup_trainers.common.device import open_device
 from azsup_trainers.sac.agent import Agent
-from azsup_trainers.sac.graphs import GraphedUpdate
+from azsup_trainers.sac.graphed_update import GraphedUpdate
 from azsup_trainers.sac.learner import Rates
 from azsup_trainers.sac.settings import SacSettings
 from azsup_trainers.sac.task import Shape
@@ -45,7 +45,7 @@ class Cuda:
                 log.append(f"{self.name} waits for {other.name}")
 
         @contextlib.contextmanager
-        def capture(graph):
+        def capture(graph, pool, stream):
             log.append("capture")
             self.capturing = graph
             yield
@@ -54,7 +54,7 @@ class Cuda:
         monkeypatch.setattr(torch.cuda, "Stream", Stream)
         monkeypatch.setattr(torch.cuda, "current_stream", lambda: Stream("main"))
         monkeypatch.setattr(torch.cuda, "stream", contextlib.nullcontext)
-        monkeypatch.setattr(torch.cuda, "CUDAGraph", type("Graph", (), {}))
+        monkeypatch.setattr(torch.cuda, "CUDAGraph", type("Graph", (), {"pool": lambda _: 1}))
         monkeypatch.setattr(torch.cuda, "graph", capture)
 
 
