@@ -23,6 +23,11 @@ FORMS = {
     "header.tsv": "id\tTarget\tSource\n" + "".join(f"7\t{t}\t{s}\n" for s, t in PAIRS),
     "spreadsheet.tsv": TSV.replace('He said "no"', '"He said ""no"""').replace("\n", "\t\n"),
     "quoted.tsv": re.sub(r"[^\t\n]+", r'"\g<0>"', TSV.replace('"', '""')),
+    "wrapped.tsv": TSV.replace("Good day.", '"Good\nday."').replace(
+        "Schönen Tag.", '"Schönen\r\n\r\nTag."'
+    ),
+    "wrapped-source.tsv": TSV.replace('He said "no"', '"He said\n""no"""'),
+    "wrapped-target.tsv": TSV.replace("Schönen Tag.", '"Schönen\nTag."'),
     "coloured.tsv": TSV.replace("One", "\x1b[1;32mOne\x1b[0m"),
     "arrays.jsonl": lines_of(PAIRS),
     "objects.jsonl": lines_of({"id": 1, "tgt": t, "src": s} for s, t in PAIRS),
@@ -78,6 +83,16 @@ def test_malformed_pairs_are_counted_and_named(tmp_path, name, content):
     unit = "item" if name == "a.json" else "line"
     expected = [("a", "A"), ("d", "D")], f"skipped 2 malformed ({unit} 2, {unit} 3)"
     assert read(tmp_path, content, name=name) == expected
+
+
+def test_a_header_under_a_title_still_says_which_side_is_which(tmp_path):
+    content = "Our corpus\t\n\t\ntarget\tsource\nHallo\tHi\n"
+    assert read(tmp_path, content)[0] == [("Hi", "Hallo")]
+
+
+def test_a_quotation_that_spans_two_pairs_does_not_join_them(tmp_path):
+    content = 'a\t"A\nb"\tB\n'
+    assert read(tmp_path, content)[0] == [("a", '"A'), ('b"', "B")]
 
 
 def test_a_sentence_in_quotes_keeps_them(tmp_path):

@@ -57,7 +57,7 @@ def _parse(line: str, board: Board) -> Game:
     try:
         fields = json.loads(line.lstrip("\ufeff"), object_pairs_hook=_fields)
     except (json.JSONDecodeError, RecursionError):
-        raise ValueError(f"not JSON. Write one object a line, like {_EXAMPLE}") from None
+        raise ValueError(f"not JSON Lines. Write one object a line, like {_EXAMPLE}") from None
     moves = fields.get("moves") if isinstance(fields, dict) else None
     if not isinstance(moves, list) or not all(map(_is_whole, moves)):
         raise ValueError(f'"moves" should be a list of edge numbers, like {_EXAMPLE}')

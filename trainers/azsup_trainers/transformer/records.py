@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*["\[{\]])')
 _CELL_WITH_QUOTES = re.compile(r'"[^"]*(?:""[^"]*)+"')
 _QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"')
 _LINES_SNIFFED = 100
+_MOST_LINES_A_ROW = 20
 
 
 def read_rows(path: Path, fields: str | None) -> Iterator[Row]:
@@ -40,19 +42,23 @@ def read_rows(path: Path, fields: str | None) -> Iterator[Row]:
 
 def _tsv_rows(lines: Iterator[str], path: Path, wanted: list[str] | None) -> Iterator[Row]:
     columns: tuple[int, int] | None = None
-    width = count = 0
-    start = list(itertools.islice(lines, _LINES_SNIFFED))
-    first_cells = [cell for line in start for cell in line.split("\t") if cell]
+    width, has_text, has_tabs = 0, False, False
+    rows = _joined(lines)
+    start = list(itertools.islice(rows, _LINES_SNIFFED))
+    first_cells = [cell for _, row in start for cell in row.split("\t") if cell]
     all_quoted = len(first_cells) > 2 and all(map(_QUOTED_CELL.fullmatch, first_cells))
     quoted = _QUOTED_CELL if all_quoted else _CELL_WITH_QUOTES
-    for number, line in enumerate(itertools.chain(start, lines), 1):
-        if not line.strip():
+    for number, row in itertools.chain(start, rows):
+        if not row.strip():
             continue
-        count += 1
-        cells = line.split("\t")
+        cells = row.split("\t")
+        has_text, has_tabs = True, has_tabs or len(cells) > 1
         if columns is None and len(cells) > 1:
-            width = max(2, len(line.rstrip().split("\t")))
+            width = len(row.rstrip().split("\t"))
             names = [cell.strip(' "').lower() for cell in cells[:width]]
+            if sum(map(bool, names)) < 2:  # Perhaps a title, with the header still to come.
+                yield f"line {number}", ("", "")
+                continue
             columns, is_header = _columns(names, wanted, f"{path}, line {number}")
             if is_header:
                 continue
@@ -62,15 +68,42 @@ def _tsv_rows(lines: Iterator[str], path: Path, wanted: list[str] | None) -> Ite
         else:
             source, target = (_unquoted(cells[column], quoted) for column in columns)
             yield f"line {number}", (source, target)
-    if count and columns is None:
+    if has_text and not has_tabs:
         raise UserError(
             f"{path} has no tabs and is not JSON. Put a tab between each sentence and its "
             "translation, or give the translations' file as train_target or valid_target"
         )
 
 
+def _joined(lines: Iterator[str]) -> Iterator[tuple[int, str]]:
+    """Each row after its first line's number. A spreadsheet quotes a cell that has line breaks."""
+    numbered = enumerate(lines, 1)
+    ahead = deque(itertools.islice(numbered, _MOST_LINES_A_ROW))
+    while ahead:
+        number, row = ahead.popleft()
+        if row.count('"') % 2:
+            row = _completed(row, [line for _, line in ahead])
+            for _ in range(row.count("\n")):
+                ahead.popleft()
+        yield number, row
+        ahead.extend(itertools.islice(numbered, _MOST_LINES_A_ROW - len(ahead)))
+
+
+def _completed(first: str, following: list[str]) -> str:
+    """A line with an open quote, and those that close it if any do."""
+    row = first
+    for line in following:
+        if "\t" in row and "\t" in line:  # Each is a pair, and its quotes are part of the text.
+            break
+        row += f"\n{line}"
+        broken = [cell for cell in row.split("\t") if "\n" in cell]
+        if row.count('"') % 2 == 0 and all(map(_QUOTED_CELL.fullmatch, broken)):
+            return row
+    return first
+
+
 def _unquoted(cell: str, quoted: re.Pattern[str]) -> str:
-    return cell[1:-1].replace('""', '"') if quoted.fullmatch(cell) else cell
+    return cell[1:-1].replace('""', '"') if "\n" in cell or quoted.fullmatch(cell) else cell
 
 
 def _columns(
