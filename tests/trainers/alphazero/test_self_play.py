@@ -13,7 +13,7 @@ from azsup_trainers.alphazero.kernels.solver import make_solver
 from azsup_trainers.alphazero.network import Network, Shape
 from azsup_trainers.alphazero.players import exact_values
 from azsup_trainers.alphazero.replay import Replay, Samples
-from azsup_trainers.alphazero.self_play import play
+from azsup_trainers.alphazero.self_play import deal, play
 from azsup_trainers.alphazero.self_play_pool import SelfPlayPool, worker_devices
 from tests.driver import until
 from tests.trainers.alphazero.slow_twins import CPU, Hashed, Oracle, tiny
@@ -160,3 +160,24 @@ def test_the_replay_grows_to_its_size_and_keeps_the_newest():
     assert sizes == sorted(sizes)
     assert sizes[4] < sizes[-1] == 50
     assert set(replay.samples.values) == {25, 26, 27, 28, 29}
+
+
+def test_games_are_dealt_evenly_and_come_back_in_the_order_of_their_seeds():
+    settings = tiny(rows=4, cols=4)
+    shape, seeds = Shape.of(settings.model_dump()), np.arange(40)
+    board, hands = shape.board(), deal(shape.board(), seeds, settings.random_openings, 2)
+    assert sorted(np.concatenate(hands)) == list(seeds)
+    evaluators = [Hashed(shape) for _ in hands]
+    one, other = (
+        play(board, make_solver(board), evaluator, settings, seeds[hand], lambda *_: None)
+        for hand, evaluator in zip(hands, evaluators, strict=True)
+    )
+    assert one.evaluations == pytest.approx(other.evaluations, rel=0.15)
+
+    weights = Network(shape).weights()
+    with contextlib.closing(SelfPlayPool(settings, CPU, [])) as pool:
+        dealt = pool.play(weights, settings, seeds, lambda *_: None)
+    assert (np.diff(dealt.games) >= 0).all()
+    first_seen = [dealt.samples.drawn[dealt.games == game][:1] for game in hands[0]]
+    firsts = [one.samples.drawn[one.games == place][:1] for place in range(len(hands[0]))]
+    assert sum(map(np.array_equal, first_seen, firsts)) > len(firsts) / 2

@@ -7,7 +7,12 @@ import numpy as np
 
 from azsup_trainers.alphazero.evaluator import Evaluator
 from azsup_trainers.alphazero.kernels.compiler import Array
-from azsup_trainers.alphazero.kernels.episodes import blend_values, make_episodes, self_play_step
+from azsup_trainers.alphazero.kernels.episodes import (
+    blend_values,
+    make_episodes,
+    opening_lengths,
+    self_play_step,
+)
 from azsup_trainers.alphazero.kernels.features import empty_features
 from azsup_trainers.alphazero.kernels.rules import Board
 from azsup_trainers.alphazero.kernels.solver import Solver
@@ -23,6 +28,20 @@ class Played(NamedTuple):
     samples: Samples
     evaluations: int
     """Simulations that reached the network: each a new position in its tree."""
+    games: Array
+    """Each sample's game, as a place among the seeds."""
+
+
+def deal(board: Board, seeds: Array, random_openings: float, hands: int) -> list[Array]:
+    """Share games out evenly, as places among the seeds, with the longest first in each hand.
+
+    Then the workers end together, and batches stay full until nearly the end.
+    """
+    openings = np.zeros(len(seeds), np.int64)
+    opening_lengths(board, seeds, float(random_openings), openings)
+    order, turn = np.argsort(openings, kind="stable"), np.arange(len(seeds)) % (2 * hands)
+    hand_of = np.minimum(turn, 2 * hands - 1 - turn)  # There and back again.
+    return [order[hand_of == hand] for hand in range(hands)]
 
 
 def play(
@@ -65,4 +84,4 @@ def play(
     kept = np.flatnonzero(moves["kept"])
     kept = kept[np.argsort(moves["game"][kept], kind="stable")]
     samples = Samples(episodes.drawn[kept], episodes.policies[kept], moves["value"][kept])
-    return Played(samples, evaluations)
+    return Played(samples, evaluations, moves["game"][kept])

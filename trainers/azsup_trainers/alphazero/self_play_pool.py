@@ -16,7 +16,7 @@ from azsup_trainers.alphazero.kernels.compiler import Array
 from azsup_trainers.alphazero.kernels.solver import make_solver
 from azsup_trainers.alphazero.network import Shape, Weights
 from azsup_trainers.alphazero.replay import Samples
-from azsup_trainers.alphazero.self_play import Played, Tally, play
+from azsup_trainers.alphazero.self_play import Played, Tally, deal, play
 from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.common.device import Compute, open_device
 from azsup_trainers.common.workers import Beat, WorkerPool
@@ -99,6 +99,7 @@ class SelfPlayPool:
             environment=KEEP_MEMORY | ({} if compute.is_cuda else {"CUDA_VISIBLE_DEVICES": ""}),
             note=note,
         )
+        self._board = Shape.of(settings.model_dump()).board()
         self._here = None if devices else _Player(settings, compute)
 
     def warm_up(
@@ -126,11 +127,14 @@ class SelfPlayPool:
 
         processes = max(1, len(self.workers.pids))
         count = processes * -(-len(seeds) // (processes * _MOST_GAMES_A_TASK))
-        parts = np.array_split(seeds, min(count, len(seeds)))
-        tasks = [_Task(weights, settings, part) for part in parts]
+        hands = deal(self._board, seeds, settings.random_openings, min(count, len(seeds)))
+        tasks = [_Task(weights, settings, seeds[hand]) for hand in hands]
         if self._here:
             results = [self._here(task, tick) for task in tasks]
         else:
             results = self.workers.map(tasks, tick)
-        samples = Samples.join([result.samples for result in results])
-        return Played(samples, sum(result.evaluations for result in results))
+        # Back in the seeds' order, so that the number of workers changes nothing.
+        games = np.concatenate([h[each.games] for h, each in zip(hands, results, strict=True)])
+        order, joined = np.argsort(games, kind="stable"), Samples.join([r.samples for r in results])
+        evaluations = sum(result.evaluations for result in results)
+        return Played(Samples(*(part[order] for part in joined)), evaluations, games[order])

@@ -102,13 +102,15 @@ def take_free_boxes(board: Board, position: Array) -> tuple[int, int]:
 
 
 @kernel_part
-def list_choices(board: Board, position: Array, choices: Array) -> int:
-    """Write one edge for each distinct move worth trying, cheapest first. Returns how many."""
+def list_choices(board: Board, position: Array, count: int, choices: Array) -> int:
+    """Write one edge for each distinct move worth trying, cheapest first. Returns how many.
+
+    `count` is what `trace` has just returned for this position.
+    """
     take, decline = capture(board, position)
     if take != NO_EDGE:
         choices[0], choices[1] = take, decline
         return 1 if decline == NO_EDGE else 2
-    count = trace(board, position)
     for index in range(count):
         strand, place = board.strands[index], index
         while place and board.strands[board.strand_of[choices[place - 1]]].length > strand.length:

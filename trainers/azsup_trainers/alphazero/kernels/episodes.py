@@ -7,7 +7,6 @@ import numpy as np
 from azsup_trainers.alphazero.kernels.chains import NO_EDGE, capture, trace
 from azsup_trainers.alphazero.kernels.chance import derive, uniform
 from azsup_trainers.alphazero.kernels.compiler import Array, kernel, kernel_part
-from azsup_trainers.alphazero.kernels.features import describe
 from azsup_trainers.alphazero.kernels.rules import Board, clear, copy, draw, edges_left
 from azsup_trainers.alphazero.kernels.scripted import casual_move
 from azsup_trainers.alphazero.kernels.solver import Solver
@@ -61,13 +60,28 @@ def make_episodes(board: Board, forest: Forest, seeds: Array, random_openings: f
 
 
 @kernel_part
-def _open_game(board: Board, position: Array, seed: int, random_openings: float) -> None:
+def _opening(board: Board, game_seed: int, random_openings: float) -> tuple[int, int]:
+    """(its seed, its number of moves)."""
+    seed = derive(game_seed, board.edges + 1)
+    if uniform(seed, 0) >= random_openings:
+        return seed, 0
+    return seed, int(_LONGEST_OPENING * board.edges * uniform(seed, 2) ** 0.5)
+
+
+@kernel
+def opening_lengths(board: Board, seeds: Array, random_openings: float, lengths: Array) -> None:
+    for game in range(len(seeds)):
+        lengths[game] = _opening(board, seeds[game], random_openings)[1]
+
+
+@kernel_part
+def _open_game(board: Board, position: Array, game_seed: int, random_openings: float) -> None:
     clear(board, position)
-    if uniform(seed, 0) < random_openings:
-        wildness = _WILDEST_OPENING * uniform(seed, 1)
-        for ply in range(int(_LONGEST_OPENING * board.edges * uniform(seed, 2) ** 0.5)):
-            greedy = uniform(seed, 3 + 2 * ply) > wildness
-            draw(board, position, casual_move(board, position, greedy, derive(seed, 4 + 2 * ply)))
+    seed, moves = _opening(board, game_seed, random_openings)
+    wildness = _WILDEST_OPENING * uniform(seed, 1)
+    for ply in range(moves):
+        greedy = uniform(seed, 3 + 2 * ply) > wildness
+        draw(board, position, casual_move(board, position, greedy, derive(seed, 4 + 2 * ply)))
 
 
 @kernel_part
@@ -121,7 +135,7 @@ def _has_safe_move(board: Board, position: Array) -> bool:
 @kernel_part
 def _play_searched_move(board: Board, forest: Forest, episodes: Episodes, tree: int) -> None:
     position = forest.positions[tree, 0]
-    exact = is_solved(board, forest, position)
+    exact = is_solved(forest, tree, np.int64(0))  # type: ignore[arg-type]
     luck = uniform(episodes.seeds[episodes.playing[tree]], -edges_left(board, position))
     kept = luck < _ENDGAMES_KEPT or _has_safe_move(board, position)
     _write_policy(board, forest, tree, episodes.policies[episodes.tally[0].moves])
@@ -153,10 +167,8 @@ def self_play_step(
             if playing[tree] == _IDLE:
                 playing[tree] = tally.started
                 tally.started += 1
-                seed = derive(episodes.seeds[playing[tree]], board.edges + 1)
-                _open_game(board, position, seed, episodes.random_openings)
-            elif grow(board, solver, forest, tree):
-                describe(board, forest.positions[tree, forest.trees[tree].waiting], features[asked])
+                _open_game(board, position, episodes.seeds[playing[tree]], episodes.random_openings)
+            elif grow(board, solver, forest, tree, features[asked]):
                 asked += 1
                 break
             else:

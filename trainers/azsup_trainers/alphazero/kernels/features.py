@@ -93,14 +93,15 @@ def _summarise(board: Board, position: Array, summary: Array, safe: int, long: i
 
 
 @kernel_part
-def describe(board: Board, position: Array, row: Array) -> None:
+def describe(board: Board, position: Array, count: int, row: Array) -> None:
+    """`count` is what `trace` has just returned for this position."""
     edges, boxes = board.edges, board.boxes
     planes = EDGE_PLANES * edges + BOX_PLANES * boxes
     summary, kinds = row[planes : planes + SUMMARY], row[planes + SUMMARY :]
     for index in range(len(row)):
         row[index] = 0
     safe = long = 0
-    for index in range(trace(board, position)):
+    for index in range(count):
         strand = board.strands[index]
         length, a, b = strand.length, strand.a, strand.b
         open_ends = (position[a] == 1) + (position[b] == 1)
@@ -161,4 +162,4 @@ def describe_each(board: Board, drawn: Array, scratch: Array, features: Array) -
         for edge in range(board.edges):
             if drawn[index, edge]:
                 draw(board, scratch, edge)
-        describe(board, scratch, features[index])
+        describe(board, scratch, trace(board, scratch), features[index])

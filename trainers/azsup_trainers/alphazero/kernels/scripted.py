@@ -1,6 +1,6 @@
 """Players that follow a fixed rule, breaking ties at random."""
 
-from azsup_trainers.alphazero.kernels.chains import LOOP, NO_EDGE, capture, list_choices
+from azsup_trainers.alphazero.kernels.chains import LOOP, NO_EDGE, capture, list_choices, trace
 from azsup_trainers.alphazero.kernels.chance import uniform
 from azsup_trainers.alphazero.kernels.compiler import Array, kernel, kernel_part
 from azsup_trainers.alphazero.kernels.rules import Board, copy, draw
@@ -29,7 +29,8 @@ def casual_move(board: Board, position: Array, greedy: bool, seed: int) -> int:
 def _value_of_opening(board: Board, position: Array, choices: Array) -> int:
     """The mover's margin if the strands were independent and opened shortest first."""
     value = 0
-    for index in range(list_choices(board, position, choices) - 1, -1, -1):
+    count = list_choices(board, position, trace(board, position), choices)
+    for index in range(count - 1, -1, -1):
         strand = board.strands[board.strand_of[choices[index]]]
         if strand.length == 0:
             return 0  # With safe moves left, control is still open.
@@ -51,7 +52,7 @@ def _chain_move(board: Board, position: Array, seed: int, scratch: Array, choice
         return decline if _value_of_opening(board, scratch, choices) < -offered else take
     if take != NO_EDGE:
         return take
-    list_choices(board, position, choices)
+    list_choices(board, position, trace(board, position), choices)
     cheapest: int = choices[0]
     if board.strands[board.strand_of[cheapest]].length:
         return cheapest

@@ -23,6 +23,7 @@ _FOREST_BYTES = 512 * 2**20
 _TREE = np.dtype([(name, np.int64) for name in ("size", "simulations", "waiting", "seed")])
 _NODE = np.dtype(
     [(name, np.int32) for name in ("parent", "arm", "gain", "sign", "arms", "favourite")]
+    + [("strands", np.int32)]
     + [(name, np.float32) for name in ("estimate", "unvisited", "value")]
 )
 _ARM = np.dtype(
@@ -66,9 +67,9 @@ def make_forest(
 
 
 @kernel_part
-def is_solved(board: Board, forest: Forest, position: Array) -> bool:
+def is_solved(forest: Forest, tree: int, index: int) -> bool:
     """Strands are counted, not edges: they are what the solver's time depends on."""
-    return trace(board, position) <= forest.solver_moves
+    return bool(forest.nodes[tree, index].strands <= forest.solver_moves)
 
 
 @kernel_part
@@ -148,8 +149,8 @@ def _halving_level(done: int, simulations: int, arms: int) -> int:
 
 @kernel_part
 def _add_arms(board: Board, forest: Forest, tree: int, index: int) -> int:
-    count = list_choices(board, forest.positions[tree, index], forest.choices)
-    forest.nodes[tree, index].arms = count
+    node, position = forest.nodes[tree, index], forest.positions[tree, index]
+    node.arms = count = list_choices(board, position, np.int64(node.strands), forest.choices)  # type: ignore[arg-type]
     for move in range(count):
         arm = forest.arms[tree, index, move]
         arm.edge, arm.child, arm.visits = forest.choices[move], 0, 0
@@ -162,10 +163,11 @@ def plant(board: Board, solver: Solver, forest: Forest, tree: int, seed: int) ->
     state, root = forest.trees[tree], forest.nodes[tree, 0]
     position, arms = forest.positions[tree, 0], forest.arms[tree, 0]
     state.size, state.simulations, state.waiting = 1, 0, 0
+    root.strands = trace(board, position)
     count = _add_arms(board, forest, tree, state.waiting)
     for move in range(count):
         forest.gumbels[tree, move] = -forest.noise * math.log(-math.log(uniform(seed, move)))
-    if not is_solved(board, forest, position):
+    if not is_solved(forest, tree, state.waiting):
         return
     state.simulations, state.waiting = forest.simulations, -1
     best, after = -board.boxes, forest.positions[tree, 1]
@@ -182,8 +184,11 @@ def plant(board: Board, solver: Solver, forest: Forest, tree: int, seed: int) ->
 
 
 @kernel_part
-def grow(board: Board, solver: Solver, forest: Forest, tree: int) -> bool:
-    """Simulate until a leaf needs the network (True) or the search is over (False)."""
+def grow(board: Board, solver: Solver, forest: Forest, tree: int, features: Array) -> bool:
+    """Simulate until a leaf needs the network (True), and describe it; or to the end (False).
+
+    It must directly follow `plant` or `absorb`: a position's strands are traced only once.
+    """
     state, nodes = forest.trees[tree], forest.nodes[tree]
     while state.waiting < 0 and state.simulations < forest.simulations:
         level = _halving_level(state.simulations, forest.simulations, nodes[0].arms)
@@ -202,12 +207,18 @@ def grow(board: Board, solver: Solver, forest: Forest, tree: int) -> bool:
             leaf.gain, leaf.sign = follow(board, position, np.int64(arm.edge))  # type: ignore[arg-type]
             index = arm.child = state.size
             state.size += 1
-            if not is_solved(board, forest, position):
+            leaf.strands = trace(board, position)
+            if not is_solved(forest, tree, index):
                 state.waiting = index
+                _add_arms(board, forest, tree, state.waiting)
                 break
             leaf.value = solve(board, solver, position)
         _back_up(forest, tree, index)
-    return bool(state.waiting >= 0)
+    if state.waiting < 0:
+        return False
+    strands: int = np.int64(nodes[state.waiting].strands)  # type: ignore[assignment]
+    describe(board, forest.positions[tree, state.waiting], strands, features)
+    return True
 
 
 @kernel_part
@@ -216,8 +227,6 @@ def absorb(board: Board, forest: Forest, tree: int, answer: Array) -> None:
     index = forest.trees[tree].waiting
     forest.trees[tree].waiting = -1
     node, arms = forest.nodes[tree, index], forest.arms[tree, index]
-    if index:
-        _add_arms(board, forest, tree, index)
     node.favourite = 0
     for move in range(node.arms):
         arms[move].logit = answer[arms[move].edge]
@@ -265,8 +274,7 @@ def search_step(
             answered += 1
         else:
             plant(board, solver, forest, tree, state.seed)
-        if grow(board, solver, forest, tree):
-            describe(board, forest.positions[tree, state.waiting], features[asked])
+        if grow(board, solver, forest, tree, features[asked]):
             asked += 1
         else:
             edges[tree] = chosen_edge(forest, tree)

@@ -35,6 +35,7 @@ def load_kernels(tick: Callable[[float], None] = lambda done: None) -> None:
         partial(scripted.scripted_moves, board, 0, none, numbers, position, numbers),
         partial(tree.search_step, board, solver, forest, numbers, answers, rows),
         partial(episodes.self_play_step, board, solver, forest, games, numbers, answers, rows),
+        partial(episodes.opening_lengths, board, numbers, 0.0, numbers),
         partial(episodes.blend_values, games.moves, np.zeros(0, np.float32)),
     ]
     for call in calls:
