@@ -2,7 +2,7 @@
 
     python benchmarks/why_verdicts.py [CASE...]
 
-It needs a quiet machine. It uses two cores, and cpu_throttled needs the right to make a cgroup.
+It needs a quiet machine. It uses two cores, and two cases need the right to make a cgroup.
 The numbers in the advice are taken from what `why` prints.
 """
 
@@ -114,30 +114,43 @@ def many_threads():
 
 
 @contextlib.contextmanager
-def cgroup():
-    """A cgroup of our own: the words that start a command in it, and a setter of its quota."""
+def cgroup(controller, limit, older_limit):
+    """A cgroup of our own: the words that start a command in it, and a setter of its limit."""
     root = Path("/sys/fs/cgroup")
     modern = (root / "cgroup.controllers").exists()
-    folder = (root if modern else root / "cpu") / f"azsup-benchmark-{os.getpid()}"
-    quota = folder / ("cpu.max" if modern else "cpu.cfs_quota_us")
+    folder = (root if modern else root / controller) / f"azsup-benchmark-{os.getpid()}"
+    path = folder / f"{controller}.{limit if modern else older_limit}"
     try:
         folder.mkdir()
     except OSError as error:
         raise Skip(f"cannot make a cgroup: {error.strerror}") from None
     try:
         enter = ["sh", "-c", f'echo $$ > {folder}/cgroup.procs && exec "$@"', "sh"]
-        yield enter, lambda cpus: quota.write_text(str(int(cpus * 100_000)))
+        yield enter, lambda value: path.write_text(str(value))
     finally:
         folder.rmdir()
 
 
 @case("cpu_throttled")
 def quota():
-    with cgroup() as (enter, allow):
-        allow(CPUS / 2)
+    with cgroup("cpu", "max", "cfs_quota_us") as (enter, allow):
+        allow(CPUS * 50_000)
         slow = script(*enter)
-        allow(CPUS)
+        allow(CPUS * 100_000)
         return slow, script(*enter), "the quota doubled"
+
+
+@case("swapping")
+def short_of_memory():
+    with open("data", "wb") as file:
+        file.write(os.urandom(2**28))
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    options = {**LIGHT, "threads": 1, "mapped": "data", "seconds": 14}
+    with cgroup("memory", "max", "limit_in_bytes") as (enter, allow):
+        allow(2**30)
+        slow = script(*enter, **options, hold_mb=760)
+        return slow, script(*enter, **options, hold_mb=200), "a smaller buffer"
 
 
 @case("cpu_shared")

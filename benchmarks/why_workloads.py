@@ -33,7 +33,13 @@ class Batches(IterableDataset):
             # Past the page cache, as a data set larger than memory would be.
             file = os.open(options.read, os.O_RDONLY | os.O_DIRECT * (not options.cached))
             blocks, buffer = os.fstat(file).st_size // BLOCK, mmap.mmap(-1, BLOCK)
+        if options.mapped:
+            with open(options.mapped, "rb") as data:
+                pages = mmap.mmap(data.fileno(), 0, prot=mmap.PROT_READ)
+            pages.madvise(mmap.MADV_RANDOM)
         while True:
+            for _ in range(options.batch * 8 if options.mapped else 0):
+                pages[random.randrange(len(pages))]
             for _ in range(options.batch * 8 if options.read else 0):
                 os.preadv(file, [buffer], BLOCK * random.randrange(blocks))
             yield batch + decode(options.decode)
@@ -48,9 +54,11 @@ def save(state):
 def parse():
     parser = argparse.ArgumentParser(description=__doc__)
     numbers = {"seconds": 8, "width": 512, "batch": 256, "decode": 0, "workers": 0, "threads": 1}
-    for name, default in (numbers | {"save-every": 0, "leak-mb-per-s": 0, "sleep-ms": 0}).items():
+    numbers |= {"save-every": 0, "leak-mb-per-s": 0, "hold-mb": 0, "sleep-ms": 0}
+    for name, default in numbers.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--read", metavar="FILE")
+    parser.add_argument("--mapped", metavar="FILE")
     parser.add_argument("--cached", action="store_true")
     parser.add_argument("--phases", action="store_true")
     return parser.parse_args()
@@ -65,6 +73,7 @@ def main():
     width = options.width
     model = nn.Sequential(*(m for _ in range(3) for m in (nn.Linear(width, width), nn.ReLU())))
     ballast, leaked = torch.ones(2**23 if options.save_every else 1), []
+    leaked += [torch.ones(2**18) for _ in range(options.hold_mb)]
     batches = iter(DataLoader(Batches(options), batch_size=None, num_workers=options.workers))
     next(batches)
     print("step=0 loss=1.0")

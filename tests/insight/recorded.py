@@ -19,6 +19,7 @@ REMEDIES = {
     "sync_interval": "sync_interval",
     "checkpoint_interval": "save_interval",
     "memory": "buffer_size",
+    "buffer": "buffer_size",
     "data_work": "simulations",
 }
 SETTINGS = {

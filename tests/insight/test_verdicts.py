@@ -106,6 +106,12 @@ def test_it_says_when_it_cannot_tell(tmp_path, one):
     assert explanation.summary.startswith("Cannot tell")
 
 
+def test_self_play_that_is_only_a_part_of_the_work_on_a_cpu_is_no_fault(tmp_path):
+    iteration = [sample(0, [100] * 8, phases={"self-play": 2})] * 2
+    iteration += [sample(phases={"train": 2})] * 3
+    assert why(tmp_path, iteration * 4, settings={}).verdict == "fine"
+
+
 def test_crowding_is_blamed_on_the_setting_that_causes_it(tmp_path):
     crowd, settings = {"waiting_percent": 2400, "busy_threads": 32}, {"workers": 32, "threads": 32}
     by_threads = why(tmp_path, [sample(800, **crowd)] * 9, settings=settings)

@@ -20,6 +20,7 @@ Remedy = Literal[
     "sync_interval",
     "checkpoint_interval",
     "memory",
+    "buffer",
     "data_work",
     "network",
 ]

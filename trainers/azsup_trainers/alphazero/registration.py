@@ -25,6 +25,7 @@ TRAINER = Trainer(
         ("data_work", "simulations"),
         ("network", "filters"),
         ("memory", "replay_size"),
+        ("buffer", "replay_size"),
     ),
     cycle="arena_mode",
     commands="azsup_trainers.alphazero.commands:app",

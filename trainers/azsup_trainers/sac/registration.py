@@ -20,6 +20,7 @@ TRAINER = Trainer(
         ("checkpoint_interval", "checkpoint_every"),
         ("network", "hidden"),
         ("memory", "buffer_size"),
+        ("buffer", "buffer_size"),
     ),
     exports=("checkpoint.json", "weights.safetensors"),
 )

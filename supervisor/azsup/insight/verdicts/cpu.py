@@ -9,6 +9,7 @@ from azsup.insight.stretches import Stretch, by_phase
 
 GPU_BUSY_PERCENT = 75
 _FULL_SHARE = 0.85
+_MAIN_PHASE_SHARE = 0.6
 _MAKES_DATA = re.compile(r"data|load|fetch|self[-_ ]?play|rollout|collect", re.IGNORECASE)
 
 
@@ -135,6 +136,8 @@ def waiting_for_data(stretch: Stretch, facts: Facts) -> Finding | None:
     named = makes_data(stretch) or sum(each.share for each in waits) >= 0.3
     if not fills_cpus(stretch) or keeps_gpu_busy(stretch):
         return None
+    if makes_data(stretch) and not on_gpu and stretch.share < _MAIN_PHASE_SHARE:
+        return None  # No device waits for it: it is a part of the work like any other.
     if not (named or _in_workers(stretch) or (on_gpu and _cpus(stretch) > 1)):
         return None
     what = stretch.name if makes_data(stretch) else "data"

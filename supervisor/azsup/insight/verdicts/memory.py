@@ -73,7 +73,7 @@ def memory_growth(facts: Facts) -> Finding | None:
         if ours
         else "Look for another program that grows. Forked workers also do this as they touch "
         "Python objects: keep a data set in arrays",
-        facts.change("memory", lambda old: old // 2) if ours else {},
+        facts.change("buffer", lambda old: old // 2) if ours else {},
     )
 
 
