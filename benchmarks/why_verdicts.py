@@ -115,16 +115,20 @@ def many_threads():
 
 @contextlib.contextmanager
 def cgroup(controller, limit, older_limit):
-    """A cgroup of our own: the words that start a command in it, and a setter of its limit."""
+    """A cgroup inside our own: the words that start a command in it, and a setter of its limit."""
     root = Path("/sys/fs/cgroup")
     modern = (root / "cgroup.controllers").exists()
-    folder = (root if modern else root / controller) / f"azsup-benchmark-{os.getpid()}"
+    lines = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+    own = next(at for _, names, at in lines if ("" if modern else controller) in names.split(","))
+    folder = (root if modern else root / controller) / own[1:] / f"azsup-benchmark-{os.getpid()}"
     path = folder / f"{controller}.{limit if modern else older_limit}"
     try:
         folder.mkdir()
     except OSError as error:
         raise Skip(f"cannot make a cgroup: {error.strerror}") from None
     try:
+        if not path.exists():
+            raise Skip(f"the {controller} controller is not delegated to this cgroup")
         enter = ["sh", "-c", f'echo $$ > {folder}/cgroup.procs && exec "$@"', "sh"]
         yield enter, lambda value: path.write_text(str(value))
     finally:
