@@ -48,7 +48,7 @@ def estimate_memory(settings: "AlphaZeroSettings") -> Memory:
     training = 4 * weights + piece * (layer * (4 * settings.blocks + 6) + 60 * edges)
     players = 1 if on_gpu else max(1, settings.workers)
     trees = min(settings.parallel_games, -(-settings.games // players))
-    forest = min(_FOREST_BYTES, trees * (settings.simulations + 2) * edges * 24)
+    forest = min(_FOREST_BYTES, trees * (settings.simulations + 2) * edges * 28)
     sample = 3 * edges + 4
     new = settings.games * edges // 2
     seen = new * (settings.iterations or 10**6)
@@ -58,5 +58,6 @@ def estimate_memory(settings: "AlphaZeroSettings") -> Memory:
     if on_gpu:
         return Memory(host + _CUDA_HOST_BYTES, _CUDA_CONTEXT_BYTES + training + 2 * weights)
     workers = settings.workers * (1 + (settings.arena_mode == "cpu"))
-    searching = players * 4 * trees * layer + workers * (_WORKER_BYTES + 6 * weights)
+    batch = min(settings.parallel_games, 8 * trees)
+    searching = players * 4 * batch * layer + workers * (_WORKER_BYTES + 6 * weights)
     return Memory(host + training + searching)

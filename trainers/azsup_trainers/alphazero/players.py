@@ -9,16 +9,18 @@ from azsup_trainers.alphazero.evaluator import Evaluator
 from azsup_trainers.alphazero.kernels.chains import NO_EDGE, take_free_boxes
 from azsup_trainers.alphazero.kernels.compiler import Array
 from azsup_trainers.alphazero.kernels.features import describe_each, empty_features
+from azsup_trainers.alphazero.kernels.forest import make_forest
 from azsup_trainers.alphazero.kernels.rules import Board, draw, empty_positions
 from azsup_trainers.alphazero.kernels.scripted import scripted_moves
 from azsup_trainers.alphazero.kernels.solver import Solver, make_solver, solve
-from azsup_trainers.alphazero.kernels.tree import make_forest, search_step
+from azsup_trainers.alphazero.kernels.tree import search_step
 from azsup_trainers.common.workers import Beat
 
 Player = Callable[[Array, Array], Array]
 """From unfinished positions and a seed for each, to an edge for each."""
 
 _MOST_AT_ONCE = 256
+_BATCH = 64  # Fewer positions than this each send several leaves.
 
 
 class Verdicts(NamedTuple):
@@ -76,7 +78,7 @@ class NetworkPlayer:
     def _search(self, positions: Array) -> Verdicts:
         forest, count = self._forest, len(positions)
         forest.positions[:count, 0], forest.trees["size"] = positions, 0
-        edges, features = np.full(count, NO_EDGE), empty_features(self._board, count)
+        edges, features = np.full(count, NO_EDGE), empty_features(self._board, max(count, _BATCH))
         answers = np.zeros((0, 0), np.float32)
         while asked := search_step(self._board, self._solver, forest, edges, answers, features):
             answers = self._evaluate(features[:asked])

@@ -14,9 +14,10 @@ from azsup_trainers.alphazero.kernels.episodes import (
     self_play_step,
 )
 from azsup_trainers.alphazero.kernels.features import empty_features
+from azsup_trainers.alphazero.kernels.forest import make_forest
 from azsup_trainers.alphazero.kernels.rules import Board
 from azsup_trainers.alphazero.kernels.solver import Solver
-from azsup_trainers.alphazero.kernels.tree import make_forest
+from azsup_trainers.alphazero.kernels.tree import MOST_CANDIDATES
 from azsup_trainers.alphazero.replay import Samples
 from azsup_trainers.alphazero.settings import AlphaZeroSettings
 
@@ -57,7 +58,9 @@ def play(
     forest = make_forest(board, trees, settings.simulations, settings.solver_moves, noise=1)
     episodes = make_episodes(board, forest, seeds, settings.random_openings)
     lanes = np.array_split(np.arange(len(forest.trees)), evaluator.lanes(trees))
-    features = [empty_features(board, len(lane)) for lane in lanes]
+    # With few games, or few left, each sends several leaves, and the batches stay large.
+    rows = -(-min(settings.parallel_games, MOST_CANDIDATES * trees) // len(lanes))
+    features = [empty_features(board, rows) for _ in lanes]
 
     def step(lane: int, answers: Array) -> int:
         asked = self_play_step(

@@ -34,7 +34,7 @@ class AlphaZeroSettings(Settings):
     games: int = setting(200, "Self-play games an iteration", "live", ge=1, le=1_000_000)
     simulations: int = setting(16, "Simulations a move", "live", ge=1, le=MOST_SIMULATIONS)
     parallel_games: int = setting(
-        256, "Most games that one process searches at once", "live", "lowerable", ge=1, le=65_536
+        256, "Most games, and positions, in a process's batch", "live", "lowerable", ge=1, le=65_536
     )
     random_openings: float = setting(
         0.95, "Share of self-play games that start from a random position", "live", ge=0, le=1
@@ -116,7 +116,7 @@ class AlphaZeroSettings(Settings):
         return footprint.estimate_memory(self)
 
     def speed_choices(self, hardware: Hardware) -> dict[str, list[Any]]:
-        at_once = sorted({min(size, self.games) for size in (32, 128, 256, 512)})
+        at_once = sorted({min(size, 8 * self.games) for size in (32, 128, 256, 512, 1024)})
         if self.device == "cpu":
             workers = sorted({1, max(1, hardware.cpus // 2), hardware.cpus})
             return {"workers": workers, "parallel_games": at_once}

@@ -41,10 +41,28 @@ def test_a_value_changes_sign_only_with_the_mover(make, simulations, solver_move
         assert value == pytest.approx(truth.max(), abs=0.5)
 
 
-def test_every_simulation_evaluates_a_new_leaf_and_batches_span_the_trees():
+def test_every_simulation_evaluates_a_new_leaf_and_a_round_is_one_batch():
     board, evaluator = make_board(5, 5), Hashed(Shape(5, 5, "graph", 8, 1))
-    positions = np.stack([Game(board, [edge]).position for edge in range(3)])
-    NetworkPlayer(board, evaluator, 200).judge(positions)
-    assert [len(batch) for batch in evaluator.batches] == [3] * 201
-    distinct = {batch[0].tobytes() for batch in evaluator.batches}
-    assert len(distinct) > 190  # Two orders of moves can reach one position.
+    NetworkPlayer(board, evaluator, 32).judge(Game(board, [0]).position[None])
+    assert [len(batch) for batch in evaluator.batches] == [1, 16, 8, 4, 4]
+    assert len({row.tobytes() for batch in evaluator.batches for row in batch}) == 33
+
+
+def test_a_search_in_rounds_is_the_search_of_one_leaf_at_a_time(monkeypatch):
+    board = make_board(4, 4)
+    positions = late_positions(board, 12, 30, np.random.default_rng(0))
+    shape = Shape(4, 4, "graph", 8, 1)
+    wide, narrow = Hashed(shape), Hashed(shape)
+    together = NetworkPlayer(board, wide, 50, 6).judge(positions)
+    monkeypatch.setattr("azsup_trainers.alphazero.players._BATCH", 1)
+    singly = [NetworkPlayer(board, narrow, 50, 6).judge(each[None]) for each in positions]
+    assert max(map(len, narrow.batches)) == 1 < len(positions) < max(map(len, wide.batches))
+    assert np.array_equal(together, np.concatenate(singly, axis=1))
+
+
+def test_the_largest_search_keeps_its_tree_whole():
+    board = make_board(3, 3)
+    player = NetworkPlayer(board, Hashed(SHAPE), 40_000)
+    player.judge(Game(board).position[None])
+    size, arms = player._forest.trees["size"][0], player._forest.arms[0]
+    assert size > 2**15 and arms["child"].max() == size - 1

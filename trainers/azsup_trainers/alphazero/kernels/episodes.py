@@ -7,16 +7,17 @@ import numpy as np
 from azsup_trainers.alphazero.kernels.chains import NO_EDGE, capture, trace
 from azsup_trainers.alphazero.kernels.chance import derive, uniform
 from azsup_trainers.alphazero.kernels.compiler import Array, kernel, kernel_part
+from azsup_trainers.alphazero.kernels.forest import Forest
 from azsup_trainers.alphazero.kernels.rules import Board, clear, copy, draw, edges_left
 from azsup_trainers.alphazero.kernels.scripted import casual_move
 from azsup_trainers.alphazero.kernels.solver import Solver
 from azsup_trainers.alphazero.kernels.tree import (
-    Forest,
     absorb,
     chosen_edge,
     grow,
     is_solved,
     plant,
+    share_end,
 )
 
 POLICY_ONE = 65535  # Policies are stored in 16 bits.
@@ -155,23 +156,35 @@ def self_play_step(
     answers: Array,
     features: Array,
 ) -> int:
-    """For these trees: take the last step's answers, and write the leaves that need one."""
+    """For these trees: take the last step's answers, and write the leaves that need one.
+
+    `features` has a row a tree, or more.
+    """
     tally, playing = episodes.tally[0], episodes.playing
-    answered = asked = 0
+    answered = asked = left = 0
+    games_wait = tally.started < len(episodes.seeds)
     for tree in trees:
-        position = forest.positions[tree, 0]
+        left += games_wait or playing[tree] != _IDLE
+    for tree in trees:
         if playing[tree] != _IDLE:
-            absorb(board, forest, tree, answers[answered])
-            answered += 1
+            answered += absorb(board, forest, tree, answers[answered:])
+        elif not games_wait:
+            continue
+        position, rows = (
+            forest.positions[tree, 0],
+            features[asked : share_end(features, asked, left)],
+        )
+        left -= 1
         while playing[tree] != _IDLE or tally.started < len(episodes.seeds):
             if playing[tree] == _IDLE:
                 playing[tree] = tally.started
                 tally.started += 1
                 _open_game(board, position, episodes.seeds[playing[tree]], episodes.random_openings)
-            elif grow(board, solver, forest, tree, features[asked]):
-                asked += 1
-                break
             else:
+                leaves = grow(board, solver, forest, tree, rows)
+                asked += leaves
+                if leaves:
+                    break
                 _play_searched_move(board, forest, episodes, tree)
             if _reach_decision(board, episodes, playing[tree], position):
                 seed = derive(episodes.seeds[playing[tree]], edges_left(board, position))

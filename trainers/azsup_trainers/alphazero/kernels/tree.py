@@ -1,11 +1,11 @@
 """Gumbel tree search (Danihelka et al., 2022), on many trees at once.
 
-Values are the mover's boxes minus the opponent's, of those still to come. A tree has one leaf
-waiting at most, so a batch is made across trees and never repeats a leaf.
+Values are the mover's boxes minus the opponent's, of those still to come. Within a round of
+sequential halving, each candidate at the root gets one simulation, and none depends on another. So
+a tree may have a round's leaves evaluated together, and still searches as it would one by one.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,57 +13,12 @@ from azsup_trainers.alphazero.kernels.chains import NO_EDGE, follow, list_choice
 from azsup_trainers.alphazero.kernels.chance import uniform
 from azsup_trainers.alphazero.kernels.compiler import Array, kernel, kernel_part
 from azsup_trainers.alphazero.kernels.features import describe
+from azsup_trainers.alphazero.kernels.forest import Forest
 from azsup_trainers.alphazero.kernels.rules import Board, boxes_left, copy
 from azsup_trainers.alphazero.kernels.solver import Solver, solve
 
-_MOST_CANDIDATES = 16
+MOST_CANDIDATES = 16
 _NEVER = -1e4  # The logit of a move known to be worse.
-_FOREST_BYTES = 512 * 2**20
-
-_TREE = np.dtype([(name, np.int64) for name in ("size", "simulations", "waiting", "seed")])
-_NODE = np.dtype(
-    [(name, np.int32) for name in ("parent", "arm", "gain", "sign", "arms", "favourite")]
-    + [("strands", np.int32)]
-    + [(name, np.float32) for name in ("estimate", "unvisited", "value")]
-)
-_ARM = np.dtype(
-    [(name, np.int16) for name in ("edge", "child")]
-    + [("visits", np.int32)]
-    + [(name, np.float32) for name in ("logit", "prior", "value", "share")]
-)
-
-
-class Forest(NamedTuple):
-    simulations: int
-    solver_moves: int  # Positions with no more strands than this are solved exactly.
-    noise: float  # 1 samples the root's candidates from the prior; 0 takes the likeliest.
-    logits_per_box: float
-    trees: Array
-    nodes: Array  # [tree, node]
-    arms: Array  # [tree, node, move]
-    positions: Array  # [tree, node, position]
-    gumbels: Array  # [tree, move]
-    choices: Array  # Scratch.
-
-
-def make_forest(
-    board: Board, trees: int, simulations: int, solver_moves: int, noise: float
-) -> Forest:
-    """It has fewer trees than asked for if they would take over `_FOREST_BYTES`."""
-    nodes = simulations + 2
-    trees = max(1, min(trees, _FOREST_BYTES // (nodes * board.edges * _ARM.itemsize)))
-    return Forest(
-        simulations,
-        solver_moves,
-        float(noise),
-        3.0,
-        np.zeros(trees, _TREE),
-        np.zeros((trees, nodes), _NODE),
-        np.zeros((trees, nodes, board.edges), _ARM),
-        np.zeros((trees, nodes, board.edges + board.boxes + 1), np.uint8),
-        np.zeros((trees, board.edges), np.float32),
-        np.zeros(board.edges, np.int64),
-    )
 
 
 @kernel_part
@@ -112,7 +67,7 @@ def _back_up(forest: Forest, tree: int, index: int) -> None:
         node = nodes[index]
         index = np.int64(node.parent)  # type: ignore[assignment]
         arm = forest.arms[tree, index, node.arm]
-        arm.visits += 1
+        arm.visits, arm.busy = arm.visits + 1, 0
         arm.value = node.gain + node.sign * node.value
         _refresh(nodes, index, forest.arms[tree, index], forest.logits_per_box)
 
@@ -123,7 +78,7 @@ def _best_at_root(forest: Forest, tree: int, fewest: int, most: int) -> int:
     root, best, best_score = forest.nodes[tree, 0], 0, -math.inf
     for move in range(root.arms):
         arm = forest.arms[tree, 0, move]
-        if fewest <= arm.visits <= most:
+        if fewest <= arm.visits <= most and not arm.busy:
             value = arm.value if arm.visits else root.unvisited
             score = forest.gumbels[tree, move] + arm.logit + forest.logits_per_box * value
             if score > best_score:
@@ -134,7 +89,7 @@ def _best_at_root(forest: Forest, tree: int, fewest: int, most: int) -> int:
 @kernel_part
 def _halving_level(done: int, simulations: int, arms: int) -> int:
     """Sequential halving: how many visits the arm for the next simulation has had."""
-    running = min(arms, _MOST_CANDIDATES, max(2, simulations // 2))
+    running = min(arms, MOST_CANDIDATES, max(2, simulations // 2))
     rounds, level = 1, 0
     while 1 << rounds < running:
         rounds += 1
@@ -153,7 +108,7 @@ def _add_arms(board: Board, forest: Forest, tree: int, index: int) -> int:
     node.arms = count = list_choices(board, position, np.int64(node.strands), forest.choices)  # type: ignore[arg-type]
     for move in range(count):
         arm = forest.arms[tree, index, move]
-        arm.edge, arm.child, arm.visits = forest.choices[move], 0, 0
+        arm.edge, arm.child, arm.visits, arm.busy = forest.choices[move], 0, 0, 0
     return count
 
 
@@ -184,60 +139,86 @@ def plant(board: Board, solver: Solver, forest: Forest, tree: int, seed: int) ->
 
 
 @kernel_part
-def grow(board: Board, solver: Solver, forest: Forest, tree: int, features: Array) -> bool:
-    """Simulate until a leaf needs the network (True), and describe it; or to the end (False).
-
-    It must directly follow `plant` or `absorb`: a position's strands are traced only once.
-    """
-    state, nodes = forest.trees[tree], forest.nodes[tree]
-    while state.waiting < 0 and state.simulations < forest.simulations:
-        level = _halving_level(state.simulations, forest.simulations, nodes[0].arms)
-        state.simulations += 1
-        index, move = 0, _best_at_root(forest, tree, level, level)
-        while forest.arms[tree, index, move].child:
-            index = forest.arms[tree, index, move].child
-            if not nodes[index].arms:
-                break
-            move = nodes[index].favourite
-        else:
-            arm, leaf = forest.arms[tree, index, move], nodes[state.size]
-            position = forest.positions[tree, state.size]
-            copy(forest.positions[tree, index], position)
-            leaf.parent, leaf.arm, leaf.arms = index, move, 0
-            leaf.gain, leaf.sign = follow(board, position, np.int64(arm.edge))  # type: ignore[arg-type]
-            index = arm.child = state.size
-            state.size += 1
-            leaf.strands = trace(board, position)
-            if not is_solved(forest, tree, index):
-                state.waiting = index
-                _add_arms(board, forest, tree, state.waiting)
-                break
-            leaf.value = solve(board, solver, position)
-        _back_up(forest, tree, index)
-    if state.waiting < 0:
-        return False
-    strands: int = np.int64(nodes[state.waiting].strands)  # type: ignore[assignment]
-    describe(board, forest.positions[tree, state.waiting], strands, features)
-    return True
+def _descend(board: Board, solver: Solver, forest: Forest, tree: int, move: int) -> int:
+    """From a root move to a solved node, or to a new leaf with arms, which needs the network."""
+    state, nodes, index = forest.trees[tree], forest.nodes[tree], 0
+    while forest.arms[tree, index, move].child:
+        index = forest.arms[tree, index, move].child
+        if not nodes[index].arms:
+            return index
+        move = nodes[index].favourite
+    arm, new = forest.arms[tree, index, move], state.size
+    leaf, position = nodes[new], forest.positions[tree, new]
+    arm.child, state.size = new, new + 1
+    copy(forest.positions[tree, index], position)
+    leaf.parent, leaf.arm, leaf.arms = index, move, 0
+    leaf.gain, leaf.sign = follow(board, position, np.int64(arm.edge))  # type: ignore[arg-type]
+    leaf.strands = trace(board, position)
+    if is_solved(forest, tree, new):
+        leaf.value = solve(board, solver, position)
+    else:
+        _add_arms(board, forest, tree, new)
+    return new  # type: ignore[no-any-return]
 
 
 @kernel_part
-def absorb(board: Board, forest: Forest, tree: int, answer: Array) -> None:
-    """Give the waiting leaf the network's answer: a logit for each edge, and then a value."""
-    index = forest.trees[tree].waiting
-    forest.trees[tree].waiting = -1
-    node, arms = forest.nodes[tree, index], forest.arms[tree, index]
-    node.favourite = 0
-    for move in range(node.arms):
-        arms[move].logit = answer[arms[move].edge]
-        if arms[move].logit > arms[node.favourite].logit:
-            node.favourite = move
-    top = arms[node.favourite].logit
-    for move in range(node.arms):
-        arms[move].prior = math.exp(max(arms[move].logit - top, np.float32(-30)))
-    most = boxes_left(board, forest.positions[tree, index])
-    node.value = node.estimate = node.unvisited = max(-most, min(most, answer[board.edges]))
-    _back_up(forest, tree, index)
+def grow(board: Board, solver: Solver, forest: Forest, tree: int, features: Array) -> int:
+    """Simulate, and describe the leaves that need the network. Returns how many: 0 at the end.
+
+    It must directly follow `plant` or `absorb`, since a position's strands are traced only once.
+    """
+    state, nodes = forest.trees[tree], forest.nodes[tree]
+    if state.waiting == 0:
+        describe(board, forest.positions[tree, 0], np.int64(nodes[0].strands), features[0])  # type: ignore[arg-type]
+        return 1
+    asked = round_level = 0
+    while asked < len(features) and state.simulations < forest.simulations:
+        level = _halving_level(state.simulations, forest.simulations, nodes[0].arms)
+        if asked and level != round_level:
+            break
+        state.simulations += 1
+        move = _best_at_root(forest, tree, level, level)
+        index = _descend(board, solver, forest, tree, move)
+        if not nodes[index].arms:
+            _back_up(forest, tree, index)
+            continue
+        if not asked:
+            state.waiting, round_level = index, level
+        forest.arms[tree, 0, move].busy = 1
+        strands: int = np.int64(nodes[index].strands)  # type: ignore[assignment]
+        describe(board, forest.positions[tree, index], strands, features[asked])
+        asked += 1
+    return asked
+
+
+@kernel_part
+def absorb(board: Board, forest: Forest, tree: int, answers: Array) -> int:
+    """Give each waiting leaf a row: a logit for each edge, and then a value. Returns how many."""
+    state, answered = forest.trees[tree], 0
+    for index in range(state.waiting, state.size):
+        node, arms = forest.nodes[tree, index], forest.arms[tree, index]
+        if not node.arms:
+            continue
+        answer, node.favourite = answers[answered], 0
+        answered += 1
+        for move in range(node.arms):
+            arms[move].logit = answer[arms[move].edge]
+            if arms[move].logit > arms[node.favourite].logit:
+                node.favourite = move
+        top = arms[node.favourite].logit
+        for move in range(node.arms):
+            arms[move].prior = math.exp(max(arms[move].logit - top, np.float32(-30)))
+        most = boxes_left(board, forest.positions[tree, index])
+        node.value = node.estimate = node.unvisited = max(-most, min(most, answer[board.edges]))
+        _back_up(forest, tree, index)
+    state.waiting = -1
+    return answered
+
+
+@kernel_part
+def share_end(features: Array, asked: int, trees_left: int) -> int:
+    """Where the rows that the next tree may fill end. What it leaves goes to those after it."""
+    return asked + (len(features) - asked) // trees_left
 
 
 @kernel_part
@@ -262,20 +243,22 @@ def search_step(
     """Take the last step's answers, and write the leaves that need one. Returns how many.
 
     Before the first step, each tree has its position and seed, and a size of 0. A finished
-    tree's move goes in `edges`, which starts as `NO_EDGE`.
+    tree's move goes in `edges`, which starts as `NO_EDGE`. `features` has a row a tree, or more.
     """
-    answered = asked = 0
+    answered = asked = left = 0
+    for edge in edges:
+        left += edge == NO_EDGE
     for tree in range(len(edges)):
         state = forest.trees[tree]
         if edges[tree] != NO_EDGE:
             continue
         if state.size:
-            absorb(board, forest, tree, answers[answered])
-            answered += 1
+            answered += absorb(board, forest, tree, answers[answered:])
         else:
             plant(board, solver, forest, tree, state.seed)
-        if grow(board, solver, forest, tree, features[asked]):
-            asked += 1
-        else:
+        rows = features[asked : share_end(features, asked, left)]
+        leaves = grow(board, solver, forest, tree, rows)
+        asked, left = asked + leaves, left - 1
+        if not leaves:
             edges[tree] = chosen_edge(forest, tree)
     return asked

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from azsup_trainers.alphazero.kernels import chains, episodes, features, rules, scripted, tree
+from azsup_trainers.alphazero.kernels.forest import make_forest
 from azsup_trainers.alphazero.kernels.solver import make_solver, solve
 from azsup_trainers.alphazero.kernels.wiring import wire
 from azsup_trainers.common.workers import Beat, WorkerPool
@@ -18,7 +19,7 @@ _PATIENCE_S = 600.0
 def load_kernels(tick: Callable[[float], None] = lambda done: None) -> None:
     """Call each kernel once, on nothing."""
     board = rules.make_board(1, 1)
-    solver, forest = make_solver(board, 1), tree.make_forest(board, 1, 1, 0, 0)
+    solver, forest = make_solver(board, 1), make_forest(board, 1, 1, 0, 0)
     position, none = rules.empty_positions(board), rules.empty_positions(board, 0)
     numbers, answers = np.zeros(0, np.int64), np.zeros((0, 1), np.float32)
     rows, games = (
