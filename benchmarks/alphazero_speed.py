@@ -25,7 +25,8 @@ from azsup_trainers.alphazero.kernels.warm_up import load_kernels
 from azsup_trainers.alphazero.network import Network, Shape
 from azsup_trainers.alphazero.registration import TRAINER
 from azsup_trainers.alphazero.self_play import play
-from azsup_trainers.alphazero.self_play_pool import KEEP_MEMORY, SelfPlayPool
+from azsup_trainers.alphazero.self_play_pool import KEPT_BYTES, SelfPlayPool
+from azsup_trainers.common.allocator import keep_freed_memory
 from azsup_trainers.common.device import open_device
 from azsup_trainers.common.workers import WorkerPool
 
@@ -87,6 +88,7 @@ def evaluator_for(settings):
 
 
 def start_bare(settings):
+    keep_freed_memory(KEPT_BYTES)
     return partial(time_forward, evaluator_for(settings))
 
 
@@ -95,7 +97,7 @@ def beside_bare(settings, workers, features, seconds):
     shape, compute = Shape.of(settings.model_dump()), open_device(settings.device)
     weights = Network(shape).weights()
     with (
-        WorkerPool("bare", workers, partial(start_bare, settings), environment=KEEP_MEMORY) as bare,
+        WorkerPool("bare", workers, partial(start_bare, settings)) as bare,
         contextlib.closing(SelfPlayPool(settings, compute, [settings.device] * workers)) as pool,
     ):
 

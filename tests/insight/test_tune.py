@@ -1,4 +1,3 @@
-import shutil
 import signal
 import tomllib
 from pathlib import Path
@@ -13,18 +12,14 @@ from azsup.insight.tune.tuner import Start, Tuner, Tuning
 from azsup.settings.registry import load_trainer
 from azsup.trainer import Hardware
 from tests.driver import until
+from tests.trainer.plugins import install
 
 
 @pytest.fixture
 def installed(azsup, tmp_path, monkeypatch):
     """The made-up trainer, registered as a package of its own would be."""
-    site = tmp_path / "site"
-    (info := site / "madeup-1.dist-info").mkdir(parents=True)
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: madeup\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[azsup.trainers]\nmadeup = made_up_trainer:TRAINER\n")
-    shutil.copy(Path(__file__).with_name("made_up_trainer.py"), site)
-    monkeypatch.setenv("PYTHONPATH", str(site))
-    monkeypatch.syspath_prepend(site)
+    source = Path(__file__).with_name("made_up_trainer.py")
+    install(source, "madeup", tmp_path / "site", monkeypatch)
     return load_trainer("madeup")
 
 

@@ -12,8 +12,10 @@ from azsup.insight.verdicts import judge
 from azsup.insight.verdicts.cpu import fills_cpus, keeps_gpu_busy, use
 from azsup.keeper.usage import seconds_by_phase
 from azsup.runs.status import RunStatus
+from azsup.units import UNKNOWN, format_duration, format_percent
 
 Verdict = Literal["slow", "fine", "unknown"]
+PHASE_COLUMNS = ("PHASE", "TIME", "SHARE", "CPUS", "GPU")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,17 @@ class Explanation:
     phases: tuple[PhaseUse, ...]  # The longest first, and warm-up last.
     findings: tuple[Finding, ...]
     cpus: float | None  # Usable by the run.
+
+    def cells(self, phase: PhaseUse) -> list[str]:
+        """A row of the table of phases, under `PHASE_COLUMNS`."""
+        cpus = f" of {self.cpus:.3g}" if self.cpus else ""
+        return [
+            phase.name,
+            format_duration(phase.seconds),
+            "warm-up" if phase.warm_up else format_percent(phase.share and 100 * phase.share),
+            UNKNOWN if phase.cpu_percent is None else f"{phase.cpu_percent / 100:.1f}{cpus}",
+            format_percent(phase.gpu_percent),
+        ]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

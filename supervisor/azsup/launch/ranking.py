@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from azsup.errors import UserError
 from azsup.runs.status import RunStatus, is_broken
 
-_LOWER_IS_BETTER = re.compile(r"loss|err|ppl|perplexity|hpwl|cost|mse|mae|wer\b|cer\b", re.I)
+_LOWER_IS_BETTER = re.compile(r"loss|err|ppl|perplexity|cost|mse|mae|wer\b|cer\b", re.I)
 
 
 def rank(

@@ -11,7 +11,7 @@ from azsup.report.panels import read_panels
 from azsup.report.timeline import Timeline
 from azsup.report.usage import usage_history
 from azsup.runs.status import RunStatus
-from azsup.units import UNKNOWN, format_duration, format_percent, setting_text
+from azsup.units import setting_text
 
 _TIMELINE_SLOTS = 200
 
@@ -57,14 +57,7 @@ def _phases(status: RunStatus, timeline: Timeline, explanation: Explanation) -> 
     rows = [
         [
             tag("span", phase.name, class_=f"key c{colours[phase.name] % COLOURS}"),
-            format_duration(phase.seconds),
-            "warm-up"
-            if phase.warm_up
-            else UNKNOWN
-            if phase.share is None
-            else f"{phase.share:.0%}",
-            UNKNOWN if phase.cpu_percent is None else f"{phase.cpu_percent / 100:.1f}",
-            format_percent(phase.gpu_percent),
+            *explanation.cells(phase)[1:],
         ]
         for phase in explanation.phases
     ]

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import pkgutil
 import signal
@@ -26,6 +27,9 @@ _IMPORT_DEADLINE_S = 600.0  # torch from a cold network disk takes minutes.
 def run_trainer(trainer: Trainer, arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a trainer in this process, and exit. For its package's `__main__`."""
     options = _parser(trainer).parse_args(arguments)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # Or one "→" would end a run in a Latin locale.
+            stream.reconfigure(errors="backslashreplace")
     for name, value in trainer.environment:
         os.environ.setdefault(name, value)
     try:

@@ -18,17 +18,14 @@ from azsup_trainers.alphazero.network import Shape, Weights
 from azsup_trainers.alphazero.replay import Samples
 from azsup_trainers.alphazero.self_play import Played, Tally, deal, play
 from azsup_trainers.alphazero.settings import AlphaZeroSettings
+from azsup_trainers.common.allocator import keep_freed_memory
 from azsup_trainers.common.device import Compute, open_device
 from azsup_trainers.common.workers import Beat, WorkerPool
 
 _SOLVER_TABLE_BITS = 18
 _MOST_GAMES_A_TASK = 8192
 _GAMES_RANGE = 2**22  # A beat is one number, so games go in its low bits and evaluations above.
-# Or glibc hands each pass's memory back to the kernel, and faulting it in again costs a quarter.
-KEEP_MEMORY = {
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
-}
+KEPT_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -78,6 +75,7 @@ def _start_worker(
     settings: AlphaZeroSettings, devices: Sequence[str], seats: Path | None
 ) -> _Player:
     device = devices[claim_seat(seats, len(devices)) if seats else 0]
+    keep_freed_memory(KEPT_BYTES)
     torch.backends.cudnn.benchmark = settings.cudnn_benchmark
     return _Player(settings, open_device(device, settings.precision))
 
@@ -96,7 +94,7 @@ class SelfPlayPool:
             "self-play",
             len(devices),
             partial(_start_worker, settings, devices, seats),
-            environment=KEEP_MEMORY | ({} if compute.is_cuda else {"CUDA_VISIBLE_DEVICES": ""}),
+            environment={} if compute.is_cuda else {"CUDA_VISIBLE_DEVICES": ""},
             note=note,
         )
         self._board = Shape.of(settings.model_dump()).board()

@@ -9,6 +9,7 @@ TRAINER = Trainer(
     settings=SacSettings,
     train="azsup_trainers.sac.training:train",
     main_metric="eval_return",
+    lower_is_better=("hpwl",),
     plots=(("eval_return", "episode_return"), ("critic_loss",), ("hpwl",), ("temperature",)),
     commands="azsup_trainers.sac.commands:app",
     length="steps",

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from azsup.cli import options
+from azsup.cli import completion, options
 from azsup.errors import UserError
 from azsup.units import UNKNOWN, format_duration, format_number, setting_text
 
@@ -18,11 +18,19 @@ EXAMPLE = "azsup tune transformer --profile rtx3060 --budget 5m"
 
 def command(
     trainer: Annotated[
-        str | None, typer.Argument(metavar="[TRAINER]", help="By default, alphazero.")
+        str | None,
+        typer.Argument(
+            metavar="[TRAINER]", help="By default, alphazero.", autocompletion=completion.trainers
+        ),
     ] = None,
     budget: Annotated[str, typer.Option(metavar="D", help="Time for all the trials.")] = "2m",
     profile: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="The profile to start from.")
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="The profile to start from.",
+            autocompletion=completion.profiles,
+        ),
     ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings to start from.")

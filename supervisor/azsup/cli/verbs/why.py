@@ -36,21 +36,10 @@ def command(
 
 def _print_phases(explanation: "Explanation") -> None:
     from azsup.cli.display import print_table
-    from azsup.units import UNKNOWN, format_duration
+    from azsup.insight.why import PHASE_COLUMNS
 
-    cpus = f" of {explanation.cpus:.3g}" if explanation.cpus else ""
-    rows = [
-        [
-            phase.name,
-            format_duration(phase.seconds),
-            "warm-up" if phase.warm_up else f"{phase.share:.0%}" if phase.share else UNKNOWN,
-            UNKNOWN if phase.cpu_percent is None else f"{phase.cpu_percent / 100:.1f}{cpus}",
-            UNKNOWN if phase.gpu_percent is None else f"{phase.gpu_percent:.0f}%",
-        ]
-        for at, phase in enumerate(explanation.phases)
-        if at < _MOST_PHASES or phase.warm_up
-    ]
-    print_table(rows, ["PHASE", "TIME", "SHARE", "CPUS", "GPU"], indent=2)
+    shown = [p for at, p in enumerate(explanation.phases) if at < _MOST_PHASES or p.warm_up]
+    print_table([explanation.cells(phase) for phase in shown], list(PHASE_COLUMNS), indent=2)
 
 
 def _print_findings(explanation: "Explanation") -> None:

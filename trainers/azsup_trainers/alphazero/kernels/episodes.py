@@ -170,10 +170,8 @@ def self_play_step(
             answered += absorb(board, forest, tree, answers[answered:])
         elif not games_wait:
             continue
-        position, rows = (
-            forest.positions[tree, 0],
-            features[asked : share_end(features, asked, left)],
-        )
+        position = forest.positions[tree, 0]
+        rows = features[asked : share_end(features, asked, left)]
         left -= 1
         while playing[tree] != _IDLE or tally.started < len(episodes.seeds):
             if playing[tree] == _IDLE:

@@ -1,13 +1,12 @@
 """Gradients on the CPU: micro-batches side by side, each on its own cores."""
 
-import contextlib
-import ctypes
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import torch
 from torch import Tensor
 
+from azsup_trainers.common.allocator import keep_freed_memory
 from azsup_trainers.common.safe_points import SafePoint
 from azsup_trainers.transformer.backend import Backend
 from azsup_trainers.transformer.cpu.attention import compile_kernels
@@ -15,14 +14,13 @@ from azsup_trainers.transformer.cpu.ops import CpuOps
 from azsup_trainers.transformer.ops import Ops
 
 _MOST_LANES = 4  # With more, they queue for the interpreter's lock.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 class CpuBackend(Backend):
     """Sharing one small matmul among cores gains little, and sharing attention nothing."""
 
     def __init__(self, threads: int, head_width: int) -> None:
-        _keep_freed_memory()
+        keep_freed_memory()
         compile_kernels(head_width)
         self.lanes = max(n for n in range(1, _MOST_LANES + 1) if threads % n == 0)
         self._pool = ThreadPoolExecutor(self.lanes, "lane", _start_lane, (threads // self.lanes,))
@@ -66,12 +64,3 @@ def _start_lane(threads: int) -> None:
     torch.get_num_threads()  # A thread's first call resets its count, so get that over with.
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands each step's activations back to the kernel, and faults them in again."""
-    with contextlib.suppress(OSError, AttributeError):
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
-        mallopt(_M_ARENA_MAX, 1)  # The other arenas are unmapped whenever they empty.
