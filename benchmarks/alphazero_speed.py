@@ -92,8 +92,11 @@ def start_bare(settings):
     return partial(time_forward, evaluator_for(settings))
 
 
-def beside_bare(settings, workers, features, seconds):
-    """(self-play, bare processes at their best batch size): positions a second, in all."""
+def beside_bare(settings, workers, features, seconds, rounds=1):
+    """(self-play, bare processes at their best batch size): positions a second, in all.
+
+    They take turns, since a machine's speed drifts; the round with the median ratio counts.
+    """
     shape, compute = Shape.of(settings.model_dump()), open_device(settings.device)
     weights = Network(shape).weights()
     with (
@@ -109,10 +112,15 @@ def beside_bare(settings, workers, features, seconds):
         if compute.is_cuda:  # cuDNN is tuned, and a graph captured, for each size of batch.
             pool.play(weights, settings, np.arange(settings.games), lambda *_: None)
         batch = max(BATCHES, key=lambda batch: bare_speed(batch, seconds / 4))
-        before, started = bare_speed(batch, seconds / 2), time.perf_counter()
-        played = pool.play(weights, settings, np.arange(settings.games), lambda *_: None)
-        speed = played.evaluations / (time.perf_counter() - started)
-        return speed, (before + bare_speed(batch, seconds / 2)) / 2
+        before, pairs = bare_speed(batch, seconds), []
+        for turn in range(rounds):
+            seeds, started = turn * settings.games + np.arange(settings.games), time.perf_counter()
+            played = pool.play(weights, settings, seeds, lambda *_: None)
+            speed = played.evaluations / (time.perf_counter() - started)
+            after = bare_speed(batch, seconds)
+            pairs.append((speed, (before + after) / 2))
+            before = after
+        return sorted(pairs, key=lambda pair: pair[0] / pair[1])[rounds // 2]
 
 
 def open_spiel(settings, seconds):
@@ -156,6 +164,7 @@ def main():
     parser.add_argument("--graphs", action="store_true", help="set cuda_graphs")
     parser.add_argument("--workers", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--seconds", type=float, default=3, help="for each peer's measurement")
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     torch.set_num_threads(1)
     load_kernels()
@@ -167,7 +176,7 @@ def main():
         unsolved, _ = search_alone(settings.model_copy(update={"solver_moves": 0}))
         print(f"{size}: the search alone, on a core: {supply:,.0f}/s; solver off {unsolved:,.0f}/s")
         for workers in options.workers if options.device == "cpu" else [1]:
-            ours, bare = beside_bare(settings, workers, features, options.seconds)
+            ours, bare = beside_bare(settings, workers, features, options.seconds, options.rounds)
             print(f"  {workers} worker(s): {ours:,.0f}/s, bare {bare:,.0f}/s: {ours / bare:.0%}")
         if importlib.util.find_spec("pyspiel"):
             print(
