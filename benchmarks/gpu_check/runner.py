@@ -18,7 +18,7 @@ from gpu_check.probe import DEADLINE_VARIABLE, READINGS_VARIABLE, ROOT, Reading,
 
 State = Literal["done", "failed", "timed out", "interrupted", "not run"]
 
-_RESERVE = 10 / 480  # Of the time: for starting, the last clean-up and the table.
+_RESERVE_S = 10.0  # For starting, the last clean-up and the table.
 _KILL_PATIENCE_S = 3.0
 _POLL_S = 0.05
 
@@ -35,7 +35,7 @@ class Outcome:
 
 def deadlines_s(shares: Sequence[float], limit_s: float) -> list[float]:
     """From the start. So a step may use what those before it left, but none of a later one's."""
-    scale = limit_s * (1 - _RESERVE) / sum(shares)
+    scale = (limit_s - min(_RESERVE_S, limit_s / 6)) / sum(shares)
     return [scale * total for total in itertools.accumulate(shares)]
 
 

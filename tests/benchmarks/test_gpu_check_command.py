@@ -71,7 +71,7 @@ def test_on_the_cpu_real_steps_fill_the_table(start, nvml, tmp_path):
         except subprocess.TimeoutExpired:
             return None
 
-    steps = "tests", "transformer-speed", "sac-speed", "syncs", "sac-run"
+    steps = "tests", "transformer-speed", "syncs", "sac-run"
     check = start("--device", "cpu", "--only", *steps, **nvml.env)
     output, errors = until(ended, patience_s=280)
     assert check.returncode == 0, output + errors
@@ -81,7 +81,6 @@ def test_on_the_cpu_real_steps_fill_the_table(start, nvml, tmp_path):
         rf"^torch +{re.escape(torch.__version__)}",
         r"marked gpu +– +all pass +unknown +all [1-9]\d* were skipped",
         r"SAC: train +93% +90% +met .* samples$",
-        r"SAC updates +[\d.,]+ updates/s +[\d.]+× plain +over 1× +(met|missed)",
         r"Transformer training +[\d.,]+ tokens/s +[\d.]+× plain +over 1× +(met|missed)",
         r"as it trains +10 in 100 batches +90% fewer +90% fewer +met",
     ):

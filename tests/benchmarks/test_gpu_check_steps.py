@@ -1,4 +1,4 @@
-"""The branches of the steps that only a GPU would reach."""
+"""The steps in this process, and the branches of theirs that only a GPU would reach."""
 
 import contextlib
 import math
@@ -9,13 +9,18 @@ import warnings
 import pytest
 import torch
 from gpu_check.probe import ROOT, Probe, StepFailed, read_readings
-from gpu_check.steps import alphazero, gpu_tests, sizes, supervised, transformer
+from gpu_check.steps import alphazero, gpu_tests, sac, sizes, supervised, transformer
 
 from azsup.hardware.gpus import Gpu
 from azsup.hardware.machine import Hardware
 from azsup.settings.layers import profile_layers, resolve, user_layers
 from azsup.settings.registry import load_trainer
 from azsup_trainers.common.device import open_device
+
+
+@pytest.fixture(autouse=True)
+def cudnn_as_it_was(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
 
 
 @pytest.fixture
@@ -54,7 +59,6 @@ def test_on_a_gpu_tests_that_fail_or_all_skip_are_a_failure(
 def test_on_a_gpu_an_arena_mode_that_falls_back_is_a_failure_with_no_figure(probe, monkeypatch):
     monkeypatch.setattr(alphazero, "open_device", lambda *_: open_device("cpu", "fp32"))
     monkeypatch.setattr(sizes, "changes", lambda *_: {"rows": 2, "cols": 2, "blocks": 1})
-    monkeypatch.setattr(torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
     with pytest.raises(StepFailed, match="arena_mode=gpu cannot be used"):
         alphazero.arena(probe, "gpu")
     reading = read_readings(probe.readings)["arena gpu"]
@@ -86,12 +90,12 @@ def test_only_real_syncs_are_counted_among_the_warnings(monkeypatch):
     assert modes == ["warn", "default"]
 
 
-def test_self_play_is_timed_beside_open_spiel_and_graphs_claim_nothing_on_the_cpu(
-    tmp_path, monkeypatch
+@pytest.mark.parametrize(("name", "step"), [("alphazero", alphazero), ("sac", sac)])
+def test_a_trainer_is_timed_beside_its_baseline_and_graphs_claim_nothing_on_the_cpu(
+    tmp_path, name, step
 ):
-    monkeypatch.setattr(torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
     probe = Probe("cpu", "cpu", math.inf, tmp_path / "readings.jsonl")
-    alphazero.speed(probe)
+    step.speed(probe)
     values = {key: each.value for key, each in read_readings(probe.readings).items()}
-    assert values["alphazero eager"] > 0 < values["alphazero plain"]
-    assert values["alphazero graphs"] is None
+    assert min(values[f"{name} eager"], values[f"{name} plain"]) > 0
+    assert values[f"{name} graphs"] is None
