@@ -33,10 +33,13 @@ def main(options):
     start, budget_s = Start(load_trainer(options.trainer), None, None, options.set), options.budget
     tuner, began = Tuner(start, budget_s), time.monotonic()
     tuner.on_trial = show
-    print(f"tuning {tuner.metric} over {tuner.choices}")
-    chosen = tuner.tune().outcome.changes
-    print(f"chose {words(chosen)} in {time.monotonic() - began:.0f} s; the grid:")
+    tuner.on_search = lambda: print(f"tuning {tuner.metric} over {tuner.choices}")
+    tuning = tuner.tune()
+    chosen = tuning.outcome.changes
+    print(f"chose {words(tuning.changes)} in {time.monotonic() - began:.0f} s; the grid:")
 
+    tuner = Tuner(start, budget_s)
+    tuner.on_trial = show
     points = [{}]
     for values in itertools.product(*tuner.choices.values()):
         pairs = zip(tuner.choices, values, strict=True)

@@ -15,12 +15,12 @@ from tests.trainers.sac.pcb.boards import KICAD
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Screens and tuning have their own tests, and benchmarks need data from elsewhere.
-NOT_RUN = re.compile(r"azsup (tui|alphazero play|tune)|tuned-|DATA")
-# These need a GPU, a cluster, MuJoCo or minutes, so they are only planned.
-ONLY_PLANNED = re.compile(r"--slurm|--gpus|--cpus|--profile rtx|HalfCheetah|--name f\d")
+# Screens and tuning have their own tests, and the rest need data or MuJoCo.
+NOT_RUN = re.compile(r"azsup (tui|alphazero play|tune)|tuned-|DATA|HalfCheetah")
+# These need a GPU, a cluster or minutes, so they are only planned.
+ONLY_PLANNED = re.compile(r"--slurm|--gpus|--cpus|--profile rtx|--name f\d")
 SMALL = TINY | {
-    "sac": f"{TINY['sac']} eval_episodes=1",
+    "sac": f"{TINY['sac']} eval_episodes=1 random_steps=100",
     "pcb": "hidden=8 steps=200 random_steps=100 explore_steps=100 variants=0 eval_episodes=1",
 }
 SHORTER = {"iterations=100": "iterations=2", "steps=2_000_000": "steps=400", "1,2,3": "1"}

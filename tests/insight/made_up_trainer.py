@@ -5,7 +5,7 @@ import time
 from typing import Literal
 
 import azsup
-from azsup.trainer import Settings, Trainer, setting
+from azsup.trainer import PhaseSearch, Settings, Trainer, setting
 
 
 class MadeUpSettings(Settings):
@@ -13,10 +13,16 @@ class MadeUpSettings(Settings):
     mode: Literal["plain", "stuck"] = setting("plain", "stuck hangs")
     batch_size: int = setting(8, "Faster with more, but it changes learning")
     data: str | None = setting(None, "Unused", "path")
+    sweeping: Literal["never", "slow", "quick"] = setting("never", "How fast another phase is")
+    chores: bool = setting(False, "That phase comes at once")
     broken: bool = setting(False, "Fails at once")
 
     def speed_choices(self, hardware):
         return {"lanes": [1, 2, 4], "mode": ["plain", "stuck"]}
+
+    def phase_searches(self, hardware):
+        phase = PhaseSearch("swept_per_s", {"sweeping": ["slow", "quick"]}, {"chores": True})
+        return [] if self.sweeping == "never" else [phase]
 
 
 def train(job):
@@ -28,6 +34,8 @@ def train(job):
     for step in itertools.count():
         if settings.mode == "plain":
             azsup.log(step, work_per_s=settings.lanes * settings.batch_size)
+            if settings.chores:
+                azsup.log(step, swept_per_s=settings.lanes * (1 + (settings.sweeping == "quick")))
             job.safe_point()
         time.sleep(0.05)
 

@@ -42,6 +42,19 @@ def test_trials_that_hang_or_do_not_fit_are_data_and_learning_is_only_proposed(
     assert runs(azsup) == []
 
 
+def test_another_phase_is_tuned_by_its_own_metric_and_its_shortcut_is_not_kept(
+    azsup, installed, monkeypatch
+):
+    monkeypatch.setattr(tuner, "_WINDOW_RANGE_S", (0.2, 0.2))
+    monkeypatch.setattr(installed.settings, "speed_choices", lambda *_: {"lanes": [1, 2]})
+    start = Start(installed, "cpu", assignments=["sweeping=slow"])
+    tuning = Tuner(start, budget_s=250).tune()
+    swept = Outcome({"sweeping": "quick"}, pytest.approx(2), pytest.approx(4))
+    assert tuning.phases == {"swept_per_s": swept}
+    profile = tomllib.loads(profile_text(start, tuning, Hardware(2)))
+    assert profile["madeup"] == {"device": "cpu", "lanes": 2, "sweeping": "quick"}
+
+
 def test_the_profile_alone_gives_the_run_that_was_measured(azsup, installed):
     config = azsup.cwd / "mine.yaml"
     config.write_text('data: "a \\"b\\" é\\\\.txt"\ntime_budget: none\nlanes: 4\n')

@@ -46,6 +46,16 @@ class Memory:
     gpu_bytes: int = 0
 
 
+@dataclass(frozen=True)
+class PhaseSearch:
+    """For `azsup tune`: choices that speed up a phase which the throughput metric does not see."""
+
+    metric: str
+    choices: dict[str, list[Any]]
+    shortcut: dict[str, Any]
+    """Settings for the trials alone, with which that phase comes soon and often."""
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -88,6 +98,10 @@ class Settings(BaseModel):
     def speed_choices(self, hardware: Hardware) -> dict[str, list[Any]]:
         """For `azsup tune`: values worth trying of the settings that change speed alone."""
         return {}
+
+    def phase_searches(self, hardware: Hardware) -> list[PhaseSearch]:
+        """Tuned after `speed_choices`, each with its own metric."""
+        return []
 
     def check_inputs(self) -> None:
         """Raise `UserError` before anything starts if a file or name given is unusable."""

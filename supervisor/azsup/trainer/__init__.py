@@ -5,7 +5,7 @@ from azsup.hardware.gpus import Gpu
 from azsup.hardware.machine import Hardware, read_hardware
 from azsup.runs.home import cache_dir
 from azsup.settings.documents import read_document
-from azsup.settings.model import Adjustment, Duration, Memory, Settings, setting
+from azsup.settings.model import Adjustment, Duration, Memory, PhaseSearch, Settings, setting
 from azsup.settings.registry import Trainer
 from azsup.trainer.entry import run_trainer
 from azsup.trainer.job import Job, TrainerError
@@ -18,6 +18,7 @@ __all__ = [
     "Hardware",
     "Job",
     "Memory",
+    "PhaseSearch",
     "Settings",
     "Trainer",
     "TrainerError",

@@ -17,7 +17,7 @@ def newest(folder):
 def logged(monkeypatch):
     rows = []
     monkeypatch.setattr(
-        azsup, "log", lambda step, **row: "loss" in row and rows.append({"step": step} | row)
+        azsup, "log", lambda step, **row: len(row) > 1 and rows.append({"step": step} | row)
     )
     return rows
 
@@ -78,6 +78,14 @@ def test_an_epoch_is_as_many_samples_as_the_iteration_added(tmp_path):
     train(Job(tiny(iterations=1, epochs=3, batch_size=1, games=2), tmp_path))
     state = newest(tmp_path).state()
     assert state["learner"]["steps"] == 3 * state["replay"]["seen"]
+
+
+def test_an_iteration_that_keeps_no_sample_is_not_taken_for_a_diverged_one(
+    tmp_path, logged, monkeypatch
+):
+    monkeypatch.setattr("azsup_trainers.alphazero.state.Underway.updates", lambda *_: 0)
+    train(Job(tiny(iterations=1), tmp_path))
+    assert "loss" not in logged[0] and logged[0]["arena_games_per_s"] > 0
 
 
 def test_only_a_candidate_that_reaches_the_threshold_is_promoted(tmp_path, logged, monkeypatch):

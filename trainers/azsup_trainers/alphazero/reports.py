@@ -51,8 +51,9 @@ def report_iteration(
         games=counters.games,
     )
     perfect = "" if strength.perfect_moves is None else f"  perfect {strength.perfect_moves:.0%}"
+    loss = f"  loss {metrics['loss']:.3f}" if "loss" in metrics else ""
     print(
-        f"iteration {counters.iteration}  loss {metrics['loss']:.3f}  rating {strength.rating}"
+        f"iteration {counters.iteration}{loss}  rating {strength.rating}"
         f"{perfect}  arena ({outcome.mode}) {score}  {'promoted' if promoted else 'not promoted'}",
         flush=True,
     )

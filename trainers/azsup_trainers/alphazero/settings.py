@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from azsup.trainer import Adjustment, Hardware, Memory, Settings, setting
+from azsup.trainer import Adjustment, Hardware, Memory, PhaseSearch, Settings, setting
 from azsup_trainers.alphazero import footprint
 
 ArenaMode = Literal["batch", "cpu", "gpu"]
@@ -125,3 +125,12 @@ class AlphaZeroSettings(Settings):
             "parallel_games": at_once,
             "precision": ["auto", "fp16"],
         }
+
+    def phase_searches(self, hardware: Hardware) -> list[PhaseSearch]:
+        modes = ["batch", "cpu"] if self.device == "cpu" else ["batch", "gpu", "cpu"]
+        brief = {"iterations": 8, "games": 4, "epochs": 1, "rating_games": 1}
+        return [
+            PhaseSearch(
+                "arena_games_per_s", {"arena_mode": modes}, brief | {"arena_stop_early": False}
+            )
+        ]

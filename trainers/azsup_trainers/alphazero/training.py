@@ -142,6 +142,8 @@ class Training:
         self._read_losses(underway)
 
     def _read_losses(self, underway: Underway) -> None:
+        if not underway.updates_done:  # A few games may leave no sample that is kept.
+            return
         policy, value = (underway.loss_sums / underway.updates_done).tolist()
         losses = {"loss": policy + value, "policy_loss": policy, "value_loss": value}
         underway.metrics |= losses
@@ -153,8 +155,12 @@ class Training:
     def judge(self, underway: Underway) -> None:
         job, state, counters = self._job, self.state, self.state.counters
         candidate, settings = state.learner.network.weights(), job.settings
+        started_s = job.elapsed_s()
         with self._phase("arena", settings.arena_games, "games") as tick:
             outcome = self._arena.play(candidate, state.best, settings, counters.iteration, tick)
+        if outcome.mode == settings.arena_mode:  # A fallback's speed is not that mode's.
+            took_s = max(job.elapsed_s() - started_s, 1e-3)
+            underway.metrics["arena_games_per_s"] = outcome.score.games / took_s
         with self._phase("rating", len(OPPONENTS) * settings.rating_games, "games") as tick:
             self._evaluator.load(candidate)
             strength = self._yardsticks.measure(

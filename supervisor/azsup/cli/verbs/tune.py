@@ -9,6 +9,7 @@ from azsup.errors import UserError
 from azsup.units import UNKNOWN, format_duration, format_number, setting_text
 
 if TYPE_CHECKING:
+    from azsup.insight.tune.search import Outcome
     from azsup.insight.tune.trials import Trial
     from azsup.insight.tune.tuner import Tuner, Tuning
     from azsup.runs.status import RunStatus
@@ -63,7 +64,10 @@ def command(
     except KeyboardInterrupt:
         say("stopped; no profile was written")
         raise typer.Exit(130) from None
-    _conclude(tuner, tuning)
+    for metric, outcome in {str(start.trainer.throughput): tuning.outcome, **tuning.phases}.items():
+        _conclude(metric, outcome)
+    for proposal in tuning.proposals:
+        say(f"left alone, as it changes learning: {proposal}")
     kept = write_profile(path, profile_text(start, tuning, read_hardware()))
     say(f"wrote {path}" + (f" (the last one is now {kept.name})" if kept else ""))
     say(f"azsup run {start.trainer.name} --profile {path.stem}", "bold")
@@ -79,7 +83,7 @@ def _gain(rate: float | None, first: float | None) -> str:
 
 
 def _introduce(tuner: "Tuner") -> None:
-    from azsup.cli.display import print_table, say, warn
+    from azsup.cli.display import say, warn
     from azsup.launch.keepers import current_statuses
     from azsup.runs.catalog import all_runs
 
@@ -90,6 +94,11 @@ def _introduce(tuner: "Tuner") -> None:
             warn(
                 f'"{status.name}" is running, which disturbs the trials. Pause it for true figures'
             )
+
+
+def _announce(tuner: "Tuner") -> None:
+    from azsup.cli.display import print_table, say
+
     say(f"looking for the most {tuner.metric}" + (" among" if tuner.choices else ""), "bold")
     rows = [
         [key, ", ".join(map(setting_text, values)), f"(now {setting_text(tuner.values[key])})"]
@@ -126,23 +135,22 @@ def _tune(tuner: "Tuner", budget_s: float) -> "Tuning":
         figures = f"{len(tuner.history):>3} {format_number(trial.rate):>10} {gain:>6}"
         say(f"{figures}  {_words(changes)}{problem}", "yellow" if problem else "")
 
-    tuner.on_tick, tuner.on_trial = on_tick, on_trial
+    tuner.on_search, tuner.on_tick, tuner.on_trial = lambda: _announce(tuner), on_tick, on_trial
     with progress:
         return tuner.tune()
 
 
-def _conclude(tuner: "Tuner", tuning: "Tuning") -> None:
+def _conclude(metric: str, outcome: "Outcome") -> None:
     from azsup.cli.display import say
 
-    outcome = tuning.outcome
     before, after = format_number(outcome.before), format_number(outcome.after)
     if outcome.changes:
         gain = f" ({_gain(outcome.after, outcome.before)})" if outcome.before else ""
-        say(f"{tuner.metric}: {before} before, {after} after{gain}", "bold green")
+        say(f"{metric}: {before} before, {after} after{gain}", "bold green")
         say(f"  with {_words(outcome.changes)}")
+    elif outcome.before is None:
+        say(f"{metric}: not measured", "bold")
     else:
-        say(f"{tuner.metric}: {before} before and after; no other setting proved faster", "bold")
+        say(f"{metric}: {before} before and after; no other setting proved faster", "bold")
     if outcome.cut_short:
         say("  some settings were left untried: a longer --budget may find more")
-    for proposal in tuning.proposals:
-        say(f"left alone, as it changes learning: {proposal}")

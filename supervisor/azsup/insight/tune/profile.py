@@ -51,10 +51,10 @@ def profile_text(start: Start, tuning: Tuning, hardware: Hardware) -> str:
     for layer in layers + user_layers(trainer, start.config, start.assignments):
         chosen |= clean(trainer.settings, layer.values, layer.origin, layer.base)
     typed = validate(trainer.settings, chosen, {}).model_dump(mode="json")
-    chosen = {key: typed[key] for key in chosen if key not in outcome.changes}
+    chosen = {key: typed[key] for key in chosen if key not in tuning.changes}
     lines = [*_pairs(header), "", f"[{trainer.name}]", *_pairs(chosen)]
-    if outcome.changes:
-        lines += ["", "# Found by azsup tune.", *_pairs(outcome.changes)]
+    if tuning.changes:
+        lines += ["", "# Found by azsup tune.", *_pairs(tuning.changes)]
     if tuning.proposals:
         lines += ["", "# Left alone, as they change what is learned:"]
         lines += [f"# - {proposal}" for proposal in tuning.proposals]

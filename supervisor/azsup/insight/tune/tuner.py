@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,15 @@ from azsup.launch.trainers import plan_trainer
 from azsup.runs.snapshot import Cause
 from azsup.runs.spec import Policy
 from azsup.runs.status import RunStatus
+from azsup.settings.model import PhaseSearch
 from azsup.settings.registry import Trainer
 from azsup.settings.values import validate
 
 _WINDOWS_A_BUDGET = 30
 _WINDOW_RANGE_S = (1.0, 20.0)
 _HANG_FACTOR = 4
+_PHASES_SHARE = 0.35  # Of the budget, held back for the phase searches.
+_TRIALS_A_PHASE = 3
 _PROPOSED_GAIN = 1.1
 _LIGHT_GPU_PERCENT = 40
 # With these, other settings may yet work. Any other failure of the start is the user's to mend.
@@ -34,8 +37,12 @@ class Start:
     config: Path | None = None
     assignments: Sequence[str] = ()
 
+    def changed(self, changes: Changes) -> "Start":
+        pairs = (f"{key}={value}" for key, value in changes.items())
+        return replace(self, assignments=[*self.assignments, *pairs])
+
     def plan(self, changes: Changes) -> Plan:
-        assignments = [*self.assignments, *(f"{key}={value}" for key, value in changes.items())]
+        assignments = self.changed(changes).assignments
         layers: dict[str, Any] = {"profile": self.profile, "config": self.config}
         plan = plan_trainer(self.trainer.name, Policy(), assignments=assignments, **layers)
         for key, value in changes.items():
@@ -48,6 +55,12 @@ class Start:
 class Tuning:
     outcome: Outcome
     proposals: list[str]  # Changes that would alter what is learned.
+    phases: dict[str, Outcome] = field(default_factory=dict)  # By metric.
+
+    @property
+    def changes(self) -> Changes:
+        outcomes = [self.outcome, *self.phases.values()]
+        return {key: value for each in outcomes for key, value in each.changes.items()}
 
 
 class Tuner:
@@ -59,8 +72,11 @@ class Tuner:
         self._ends_at = time.monotonic() + budget_s
         self.plan = start.plan({})
         self.values = self.plan.spec.values()
-        offered = validate(trainer.settings, self.values, {}).speed_choices(read_hardware())
+        settings, hardware = validate(trainer.settings, self.values, {}), read_hardware()
+        offered = settings.speed_choices(hardware)
         self.choices = {k: each for k, each in offered.items() if set(each) - {self.values[k]}}
+        self._phases = settings.phase_searches(hardware)
+        self._held_back_s = _PHASES_SHARE * budget_s * bool(self._phases)
         if trainer.throughput is None:
             raise UserError(
                 f"{trainer.name} cannot be tuned: its registration names no throughput metric"
@@ -68,10 +84,12 @@ class Tuner:
         self.metric = trainer.throughput
         self._roles = self.plan.spec.display.remedies
         self.history: list[tuple[Changes, Trial]] = []
+        self.on_search: Callable[[], None] = lambda: None
         self.on_tick: Callable[[Changes, RunStatus], None] = lambda changes, status: None
         self.on_trial: Callable[[Changes, Trial], None] = lambda changes, trial: None
 
     def tune(self) -> Tuning:
+        self.on_search()
         first = self.trial({})
         if first.problem and first.problem.kind not in _OF_SIZE:
             raise _unusable(first.problem)
@@ -83,13 +101,29 @@ class Tuner:
                 f"no trial could run: {first.problem and first.problem.message}. "
                 f"Lower {' or '.join(keys) or 'its size'} with --set, or pick a smaller --profile"
             )
-        return Tuning(outcome, self._proposals(outcome, outcome.after))
+        tuning = Tuning(outcome, self._proposals(outcome, outcome.after))
+        self._held_back_s, start, usual_s = 0.0, self._start, self._usual_s()
+        for phase in self._phases:
+            if self.left_s() < _TRIALS_A_PHASE * usual_s:
+                tuning.phases[phase.metric] = Outcome({}, None, None, cut_short=True)
+            else:
+                tuning.phases[phase.metric] = self._tune_phase(phase, start.changed(tuning.changes))
+        return tuning
+
+    def _tune_phase(self, phase: PhaseSearch, start: Start) -> Outcome:
+        """The bench turns to another metric, and starts afresh."""
+        self._start, self.history = start.changed(phase.shortcut), []
+        self.metric, self.choices, self.plan = phase.metric, phase.choices, self._start.plan({})
+        self.on_search()
+        if (rate := self.measure({})) is None:
+            return Outcome({}, None, None)
+        return search(self.values, self.choices, self, rate)
 
     def left_s(self) -> float:
         return self._ends_at - time.monotonic()
 
     def trials_left(self) -> float:
-        return self.left_s() / self._usual_s()
+        return (self.left_s() - self._held_back_s) / self._usual_s()
 
     def measure(self, changes: Changes, give_up_below: float = 0.0) -> float | None:
         return self.trial(changes, give_up_below).rate

@@ -9,7 +9,7 @@ from azsup.insight.stretches import Stretch, by_phase
 
 GPU_BUSY_PERCENT = 75
 _FULL_SHARE = 0.85
-_MAIN_PHASE_SHARE = 0.6
+_MAIN_PHASE_SHARE = 0.5
 _MAKES_DATA = re.compile(r"data|load|fetch|self[-_ ]?play|rollout|collect", re.IGNORECASE)
 
 

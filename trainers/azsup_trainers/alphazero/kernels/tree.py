@@ -145,7 +145,7 @@ def _descend(board: Board, solver: Solver, forest: Forest, tree: int, move: int)
     while forest.arms[tree, index, move].child:
         index = forest.arms[tree, index, move].child
         if not nodes[index].arms:
-            return index
+            return index  # type: ignore[no-any-return]
         move = nodes[index].favourite
     arm, new = forest.arms[tree, index, move], state.size
     leaf, position = nodes[new], forest.positions[tree, new]
