@@ -8,6 +8,9 @@ import typer
 import azsup
 import azsup.trainer
 from azsup.cli.app import build_app
+from azsup.insight.doctor.checks import Check
+from azsup.insight.findings import Finding
+from azsup.insight.why import Explanation, PhaseUse
 from azsup.keeper import causes
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Snapshot, State
@@ -19,6 +22,7 @@ from azsup.settings.registry import load_trainer
 from azsup.settings.values import choices
 
 PINNED = Path(__file__).with_name("surface.txt")
+JSON_OBJECTS = {"why": Explanation, "why phase": PhaseUse, "why finding": Finding, "doctor": Check}
 
 
 def _parameters(name, function):
@@ -53,6 +57,8 @@ def surface():
     lines |= set(_commands("azsup", typer.main.get_command(build_app())))
     status = RunStatus(RunFolder(Path("/none")), Spec("", 0, []), Snapshot(), Wanted())
     lines |= {f"status key {key}" for key in status.to_json()}
+    for name, kind in JSON_OBJECTS.items():
+        lines |= {f"{name} key {key}" for key in kind.__dataclass_fields__}
     lines |= {f"state {state}" for state in State}
     known = [
         *causes.KNOWN,

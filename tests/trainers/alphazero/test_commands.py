@@ -54,6 +54,7 @@ def test_match_scores_the_first_of_two_checkpoints(trained):
     )
     assert one_way["wins"] + one_way["draws"] + one_way["losses"] == 40
     assert one_way["wins"] == other_way["losses"] > one_way["losses"]
+    assert one_way["mean_margin"] == -other_way["mean_margin"] > 0
     assert one_way["win_rate_low"] < one_way["win_rate"] < one_way["win_rate_high"]
 
 
