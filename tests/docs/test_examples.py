@@ -15,10 +15,10 @@ from tests.trainers.sac.pcb.boards import KICAD
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Screens and tuning have their own tests, and the rest need data or MuJoCo.
-NOT_RUN = re.compile(r"azsup (tui|alphazero play|tune)|tuned-|DATA|HalfCheetah")
-# These need a GPU, a cluster or minutes, so they are only planned.
-ONLY_PLANNED = re.compile(r"--slurm|--gpus|--cpus|--profile rtx|--name f\d")
+# Screens, tuning and Slurm have their own tests, and the rest need data or MuJoCo.
+NOT_RUN = re.compile(r"azsup (tui|alphazero play|tune)|tuned-|--slurm|DATA|HalfCheetah")
+# These need a GPU or minutes, so they are only planned.
+ONLY_PLANNED = re.compile(r"--gpus|--cpus|--profile rtx|--name f\d")
 SMALL = TINY | {
     "sac": f"{TINY['sac']} eval_episodes=1 random_steps=100",
     "pcb": "hidden=8 steps=200 random_steps=100 explore_steps=100 variants=0 eval_episodes=1",

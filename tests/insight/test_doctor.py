@@ -94,7 +94,8 @@ def test_no_gpu_is_not_an_error(azsup, nvml):
     nvml.show()
     report, checks = doctor(azsup, **nvml.env, CUDA_VISIBLE_DEVICES="")
     statuses = [checks[name]["status"] for name in ("gpus", "torch", "driver", "cuda")]
-    assert statuses == ["ok", "ok", "skipped", "skipped"]
+    # The driver is checked only against a CUDA build of torch.
+    assert statuses in (["ok", "ok", "skipped", "skipped"], ["ok", "ok", "ok", "skipped"])
     assert report["profile"] == "cpu"
 
 

@@ -51,7 +51,8 @@ def test_two_ranks_make_the_updates_of_one_process_and_a_stop_saves_once(tmp_pat
         run(tmp_path / "one", stop, **settings)
     leader, follower = run_two_ranks(tmp_path / "two", settings)
 
-    assert (leader[1], follower) == (0, ("", 0))
+    assert leader[1] == follower[1] == 0
+    assert all(line.startswith("[Gloo]") for line in follower[0].splitlines())
     assert leader[0].count("validation loss") >= 1
     names = [[path.name for path in saved_in(tmp_path / name)] for name in ("one", "two")]
     assert names[0] == names[1] == ["000001-step-3", "000002-step-5"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from azsup.trainer import Job, TrainerError, UserError
@@ -56,6 +57,7 @@ def open_device(name: str, precision: str = "auto") -> Compute:
         fastest = "bf16" if torch.cuda.get_device_capability(device)[0] >= 8 else "fp16"
     else:
         device = torch.device(name)
+        np.finfo(np.float32), np.finfo(np.float64)  # Asked later, an older numpy would warn.
         torch.set_flush_denormal(True)
         fastest = "bf16" if cpu_has_bf16() else "fp32"
     return Compute(device, fastest if precision == "auto" else precision)
