@@ -65,7 +65,6 @@ def start_shim(
         "cpus": grant.cpus,
         "output": str(folder.output_dir),
         "records": str(records),
-        "locks": [lock, *grant.locks],
         "linger_s": spec.policy.grace_s + 2 * KILL_AFTER_S,
     }
     process = subprocess.Popen(

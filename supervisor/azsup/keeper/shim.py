@@ -12,6 +12,7 @@ import json
 import os
 import select
 import signal
+import subprocess
 import sys
 import time
 
@@ -88,10 +89,15 @@ def watch(trainer: int, pipe: int, wakeup: int, log: Log, records: int, linger_s
             log.write(data)
 
 
+def reset_signals() -> None:
+    """An ignored or blocked signal is inherited, and a script must hear its stop signal."""
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
 def main() -> None:
     job = json.load(sys.stdin)
-    for lock in job["locks"]:
-        os.set_inheritable(lock, False)
     become_subreaper()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
@@ -109,19 +115,16 @@ def main() -> None:
         os.chdir(job["cwd"])
         if job["cpus"] and hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, job["cpus"])
-        trainer = os.posix_spawn(
-            job["executable"],
+        # Not posix_spawn, which cannot start a session in conda's or uv's builds of Python.
+        trainer = subprocess.Popen(
             job["command"],
-            job["environment"],
-            file_actions=[
-                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-                (os.POSIX_SPAWN_DUP2, inlet, 1),
-                (os.POSIX_SPAWN_DUP2, inlet, 2),
-            ],
-            setsid=True,
-            setsigmask=(),
-            # An ignored signal is inherited, and a script must be able to hear its stop signal.
-            setsigdef=signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP},
+            executable=job["executable"],
+            env=job["environment"],
+            stdin=subprocess.DEVNULL,
+            stdout=inlet,
+            stderr=inlet,
+            start_new_session=True,
+            preexec_fn=reset_signals,
         )
     except OSError as error:
         status = 127 if isinstance(error, FileNotFoundError) else 126
@@ -129,8 +132,8 @@ def main() -> None:
         record(records, status=status, exited=time.monotonic(), not_started=reason)
     else:
         os.close(inlet)
-        record(records, shim=os.getpid(), trainer=trainer)
-        watch(trainer, pipe, wakeup, log, records, job["linger_s"])
+        record(records, shim=os.getpid(), trainer=trainer.pid)
+        watch(trainer.pid, pipe, wakeup, log, records, job["linger_s"])
     record(records, complete=True)
 
 
