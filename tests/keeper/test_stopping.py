@@ -96,15 +96,16 @@ def test_a_shell_script_with_a_trap_is_itself_asked(azsup):
 def test_dataloader_workers_outlive_the_save(azsup):
     azsup.start("""
         import signal, time, torch
-        stop = []
-        batches = iter(torch.utils.data.DataLoader(range(10**9), num_workers=2))
-        signal.signal(signal.SIGTERM, lambda *_: stop.append(1))
-        print("up")
-        while not stop:
-            next(batches), time.sleep(0.05)
-        for _ in range(20):
-            next(batches), time.sleep(0.1)
-        print("saved")
+        if __name__ == "__main__":
+            stop = []
+            batches = iter(torch.utils.data.DataLoader(range(10**9), num_workers=2))
+            signal.signal(signal.SIGTERM, lambda *_: stop.append(1))
+            print("up")
+            while not stop:
+                next(batches), time.sleep(0.05)
+            for _ in range(20):
+                next(batches), time.sleep(0.1)
+            print("saved")
     """)
     azsup.until_output("up")
     azsup("stop", "r")

@@ -9,6 +9,7 @@ from tests.trainers.alphazero.slow_twins import tiny
 def trained(tmp_path_factory):
     """The checkpoints of a small run on 2×3 boxes."""
     folder = tmp_path_factory.mktemp("trained")
-    settings = tiny(iterations=3, games=200, epochs=3, filters=32, learning_rate=0.01, promote_at=0)
+    sizes = {"iterations": 3, "games": 400, "epochs": 3, "filters": 32, "rating_games": 40}
+    settings = tiny(**sizes, learning_rate=0.01, promote_at=0)
     train(Job(settings, folder))
     return folder

@@ -3,13 +3,14 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from azsup.trainer import UserError
+from azsup.trainer import Job, UserError
 from azsup_trainers.alphazero.commands import app
 from azsup_trainers.alphazero.game import Game
 from azsup_trainers.alphazero.kernels.rules import make_board
 from azsup_trainers.alphazero.positions_file import read_positions
+from azsup_trainers.alphazero.training import train
 from azsup_trainers.common.checkpoint import saved_in
-from tests.trainers.alphazero.slow_twins import minimax, random_game, undrawn
+from tests.trainers.alphazero.slow_twins import minimax, random_game, tiny, undrawn
 
 BOARD = make_board(2, 3)
 
@@ -45,14 +46,15 @@ def test_without_the_solver_the_answers_are_the_networks(trained, games, options
     assert sum(answer["value"] % 1 != 0 for answer in answers) >= 4
 
 
-def test_match_scores_the_first_of_two_checkpoints(trained):
-    early, *_, late = saved_in(trained)
-    options = "--games", 40, "--simulations", 0, "--json"
+def test_match_scores_the_first_of_two_checkpoints(trained, tmp_path):
+    train(Job(tiny(iterations=1, learning_rate=1e-9), tmp_path))
+    early, late = saved_in(tmp_path)[0], saved_in(trained)[-1]
+    options = "--games", 200, "--simulations", 0, "--json"
     (one_way,), (other_way,) = (
         lines("match", late, early, *options),
         lines("match", early, late, *options),
     )
-    assert one_way["wins"] + one_way["draws"] + one_way["losses"] == 40
+    assert one_way["wins"] + one_way["draws"] + one_way["losses"] == 200
     assert one_way["wins"] == other_way["losses"] > one_way["losses"]
     assert one_way["mean_margin"] == -other_way["mean_margin"] > 0
     assert one_way["win_rate_low"] < one_way["win_rate"] < one_way["win_rate_high"]
