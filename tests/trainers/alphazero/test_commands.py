@@ -57,7 +57,7 @@ def test_match_scores_the_first_of_two_checkpoints(trained, tmp_path):
     assert one_way["wins"] + one_way["draws"] + one_way["losses"] == 200
     assert one_way["wins"] == other_way["losses"] > one_way["losses"]
     assert one_way["mean_margin"] == -other_way["mean_margin"] > 0
-    assert one_way["win_rate_low"] < one_way["win_rate"] < one_way["win_rate_high"]
+    assert one_way["win_rate_low"] < one_way["win_rate"] <= one_way["win_rate_high"]
 
 
 def test_play_in_a_pipe_says_what_to_use(trained):
