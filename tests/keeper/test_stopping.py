@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import sys
+import time
 
 import pytest
 
@@ -241,6 +242,8 @@ def test_a_second_ctrl_c_skips_the_grace(azsup):
     azsup.until_output("up")
     follower.send_signal(signal.SIGINT)
     azsup.until_state("stopping")
+    no_echo_from = time.monotonic() + 0.2
+    until(lambda: time.monotonic() > no_echo_from)
     follower.send_signal(signal.SIGINT)
     assert follower.wait(60) == 130
     assert azsup.status()["exit_code"] == 143

@@ -29,6 +29,7 @@ _POLL_S = 0.1
 _DRAW_INTERVAL_S = 0.25
 _PLAIN_INTERVAL_S = 15.0
 _MOST_BACKLOG_BYTES = 8 << 20
+_ECHO_S = 0.1
 
 
 class StopOnSignal:
@@ -37,6 +38,7 @@ class StopOnSignal:
     def __init__(self, already_asked: bool = False, hurry: bool = False) -> None:
         self.asked, self._hurry = already_asked, hurry
         self._folders: tuple[RunFolder, ...] = ()
+        self._asked_at = float("-inf")
         signal.signal(signal.SIGINT, self._handle)
         signal.signal(signal.SIGTERM, self._handle)
 
@@ -47,8 +49,13 @@ class StopOnSignal:
             requests.stop(folder, self._hurry)
 
     def _handle(self, number: int, _frame: FrameType | None) -> None:
-        self._hurry |= self.asked and number == signal.SIGINT
-        self.asked = True
+        # A wrapper such as `timeout` passes on the Ctrl-C that the terminal has also sent here.
+        # Taking that for a second press would cost the save.
+        now = time.monotonic()
+        if self.asked:
+            self._hurry |= number == signal.SIGINT and now - self._asked_at > _ECHO_S
+        else:
+            self._asked_at, self.asked = now, True
         self.attach(*self._folders)  # Right here: the main loop may be blocked on a full pipe.
 
 
