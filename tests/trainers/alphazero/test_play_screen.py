@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from azsup_trainers.alphazero.engine import Engine
+from azsup_trainers.alphazero.engine import Advice, Engine
 from azsup_trainers.alphazero.play_screen import PlayApp
 
 
@@ -55,3 +55,10 @@ async def test_following_the_hints_wins_as_second_player(app):
             await pilot.press("h", "enter")
             await my_turn(app)
         assert status(app) == "You win."
+
+
+async def test_a_margin_of_next_to_nothing_is_called_even(app, monkeypatch):
+    monkeypatch.setattr(Engine, "advise", lambda _self, _games: [Advice(0, -0.04)])
+    async with app.run_test():
+        await my_turn(app)
+        assert status(app) == "Your move. The network expects an even game."

@@ -111,5 +111,7 @@ class PlayApp(App[None]):
         if self._advice is None:
             return "Your move."
         margin = self._advice.value
+        if round(margin, 1) == 0:
+            return "Your move. The network expects an even game."
         outcome = "win" if margin >= 0 else "lose"
         return f"Your move. The network expects you to {outcome} by {abs(margin):.1f} boxes."

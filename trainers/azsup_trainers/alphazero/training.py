@@ -35,7 +35,7 @@ class _OutOfTime(Exception):
 def train(job: Job[AlphaZeroSettings]) -> None:
     with contextlib.ExitStack() as cleanup:
         with azsup.phase("warm-up", deadline_s=_SLOW_DEADLINE_S):
-            prepare_kernels(lambda _: job.safe_point())
+            prepare_kernels(lambda _: job.safe_point(), job.note)
             training = Training(job, open_job_device(job), cleanup)
         state = training.state
         with contextlib.suppress(_OutOfTime):

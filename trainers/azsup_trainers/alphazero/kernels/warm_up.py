@@ -61,9 +61,10 @@ def _compiler() -> Callable[[None, Beat], None]:
     return lambda _task, beat: load_kernels(beat)
 
 
-def prepare_kernels(tick: Callable[[float], None]) -> None:
+def prepare_kernels(tick: Callable[[float], None], note: Callable[[str], None]) -> None:
     """`load_kernels`, but any compiling is done in a child, so that `tick` keeps being called."""
     if _marker() and not is_cached():
+        note("compiling the search, once for this install; the time counts toward time_budget")
         with WorkerPool("compiler", 1, _compiler, stuck_after_s=_PATIENCE_S) as pool:
             pool.map([None], tick)
     load_kernels(tick)
