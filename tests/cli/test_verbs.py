@@ -21,6 +21,13 @@ from tests.driver import until
         (["run", "--set", "arena_mode=gup"], 2, "Did you mean gpu?"),
         (["run", "alfazero"], 2, "Did you mean alphazero?"),
         (["run", "python", "train.py"], 2, "azsup run -- python train.py"),
+        (["run", "sh", "-c", "true"], 2, "azsup run -- sh -c true"),
+        (["run", "train.py", "--lr", "3"], 2, "azsup run -- python train.py --lr 3"),
+        (["play", "r"], 2, "Did you mean: azsup alphazero play r"),
+        (["kill", "r"], 2, "Did you mean: azsup stop r"),
+        (["run", "--set", "d_model=64"], 2, "azsup run alphazero --dry-run"),
+        (["run", "--set", "rows=abc"], 2, "it should be a whole number."),
+        (["transformer", "translate", "r", "Hello."], 2, "type or pipe the text in"),
         (["run", "--timeout", "soon", "--", "true"], 2, "1h30m"),
         (["run", "--name", "../x", "--", "true"], 2, "cannot name a run"),
         (["run", "--set", "a=1", "--", "true"], 2, "do not go with a command"),
@@ -32,6 +39,10 @@ from tests.driver import until
 def test_bad_usage_is_refused_before_anything_starts(azsup, words, status, message):
     assert message in azsup(*words, expect=status).stderr
     assert not list(azsup.home.glob("runs/*"))
+
+
+def test_help_is_also_a_word(azsup):
+    assert azsup("help", "stop").stdout == azsup("stop", "--help").stdout
 
 
 def test_a_dry_run_shows_sources_and_adjustments(azsup):

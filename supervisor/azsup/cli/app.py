@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from azsup import __version__
+from azsup.cli import slips
 from azsup.errors import UserError
 
 VERBS = {
@@ -75,4 +76,11 @@ def dispatch(words: list[str]) -> None:
     if words[:1] in (["run"], ["sweep"]) and "--" in words:
         at = words.index("--")
         words, command = words[:at], words[at + 1 :]
-    build_app(words[0] if words else None)(words, prog_name="azsup", obj=command)
+    elif words[:1] == ["run"]:
+        slips.check_dashes(words[1:])
+    elif words[:1] == ["help"]:
+        words = [*words[1:], "--help"]
+    app = build_app(words[0] if words else None)
+    if words:
+        slips.check_first_word(app, words)
+    app(words, prog_name="azsup", obj=command)

@@ -165,12 +165,14 @@ def resumed_settings(
 def live_values(status: RunStatus, trainer_name: str, assignments: Sequence[str]) -> dict[str, Any]:
     """Check changes to a run that is going."""
     model = load_trainer(trainer_name).settings
-    values = clean(model, parse_assignments(assignments), "set", Path.cwd())
+    values = clean(model, parse_assignments(assignments), "set", Path.cwd(), trainer_name)
     live = model.marked("live")
     for key in values.keys() - live:
+        fix = f"Stop it, and then: azsup resume {status.name} --set {key}=..."
+        if key in model.marked("shape"):
+            fix = "It shapes the network, so another value needs a new run"
         raise UserError(
-            f"{key} cannot change while the run goes; these can: {', '.join(live)}. "
-            f"Stop it, and then: azsup resume {status.name} --set {key}=..."
+            f"{key} cannot change while the run goes; these can: {', '.join(live)}. {fix}"
         )
     checked = validate(model, status.spec.values() | status.wanted.settings | values, {})
     return checked.model_dump(mode="json", include=set(values))

@@ -100,7 +100,7 @@ def resolve(
     sources: dict[str, str] = {}
     origins: dict[str, str] = {}
     for layer in layers:
-        cleaned = clean(trainer.settings, layer.values, layer.origin, layer.base)
+        cleaned = clean(trainer.settings, layer.values, layer.origin, layer.base, trainer.name)
         values |= cleaned
         sources |= dict.fromkeys(cleaned, layer.source)
         origins |= dict.fromkeys(cleaned, layer.origin)

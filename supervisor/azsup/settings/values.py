@@ -12,6 +12,13 @@ from azsup.settings.model import Settings
 
 S = TypeVar("S", bound=Settings)
 
+_PLAINER = {
+    "int_parsing": "it should be a whole number",
+    "int_from_float": "it should be a whole number",
+    "float_parsing": "it should be a number",
+    "bool_parsing": "it should be true or false",
+}
+
 
 def normal_keys(values: Mapping[Any, Any], source: str) -> dict[str, Any]:
     """`Batch-Size` is `batch_size`."""
@@ -47,7 +54,11 @@ def _allows(annotation: Any, kind: type) -> bool:
 
 
 def clean(
-    model: type[Settings], values: Mapping[str, Any], source: str, base: Path
+    model: type[Settings],
+    values: Mapping[str, Any],
+    source: str,
+    base: Path,
+    trainer_name: str = "TRAINER",
 ) -> dict[str, Any]:
     """Check the keys, and mend the spellings that have only one meaning."""
     cleaned = {}
@@ -55,7 +66,7 @@ def clean(
         if key not in model.model_fields:
             raise UserError(
                 f'{source}: unknown setting "{key}".{did_you_mean(key, model.model_fields)} '
-                "See them all with: azsup run TRAINER --dry-run"
+                f"See them all with: azsup run {trainer_name} --dry-run"
             )
         annotation = model.model_fields[key].annotation
         if isinstance(value, bool) and not _allows(annotation, bool):
@@ -89,6 +100,7 @@ def validate(model: type[S], values: Mapping[str, Any], sources: Mapping[str, st
     except ValidationError as error:
         first = error.errors()[0]
         problem = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        problem = _PLAINER.get(first["type"], problem)
         if not first["loc"]:
             raise UserError(f"these settings do not go together: {problem}") from None
         key = str(first["loc"][0])

@@ -18,7 +18,10 @@ def best_checkpoint(reference: str, trainer: str) -> Path:
     status = current_status(folder)
     if status.spec.trainer != trainer:
         made_by = status.spec.trainer or "a plain command"
-        raise UserError(f'run "{reference}" was trained by {made_by}, not by {trainer}')
+        raise UserError(
+            f'run "{reference}" was trained by {made_by}, not by {trainer}. '
+            f"Name another run, or train one: azsup run {trainer}"
+        )
     if status.best_checkpoint is None:
         raise UserError(f'run "{reference}" has no checkpoint yet. See: azsup status {reference}')
     return Path(status.best_checkpoint)

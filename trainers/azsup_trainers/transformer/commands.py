@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Translate with a trained transformer.", no_args_is_help=True)
 
 _WINDOW_LINES = 2000  # Sorted by length together.
+_TEXT_GOES_IN = "Name a file, or leave it out and type or pipe the text in"
 
 
 class Tokenizer(StrEnum):
@@ -49,8 +50,10 @@ def translate(
     """Translate text with the best checkpoint: a line out for each line in."""
     path = file or STDIN
     name = "standard input" if path == STDIN else str(path)
-    with opened(path, or_stdin=True) as stream:
+    with opened(path, _TEXT_GOES_IN, or_stdin=True) as stream:
         translator = _load(run, device)
+        if stream.isatty():
+            print("Type a sentence and press Enter. Ctrl-D ends.", file=sys.stderr)
         lines = split_lines(read_blocks(stream, name), name)
         while window := list(itertools.islice(lines, 1 if stream.isatty() else _WINDOW_LINES)):
             translations = translator.translate(window, beam, length_penalty)

@@ -29,7 +29,8 @@ def tidy(sentence: str) -> str:
 
 def read_blocks(file: io.BufferedReader, name: str) -> Iterator[str]:
     """UTF-8 text, gzipped or not, in blocks of bounded size and without its BOM."""
-    if file.peek(2).startswith(_GZIP_MAGIC):
+    # At a terminal, a look ahead would swallow a first Ctrl-D.
+    if not file.isatty() and file.peek(2).startswith(_GZIP_MAGIC):
         file = cast(io.BufferedReader, gzip.GzipFile(fileobj=file))
     decoder, line = codecs.getincrementaldecoder("utf-8-sig")(), 1
     while True:

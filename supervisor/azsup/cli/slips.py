@@ -1,0 +1,53 @@
+"""Slips for which the parser's own message would not lead to the command that was meant."""
+
+import shlex
+from collections.abc import Sequence
+
+import typer
+
+from azsup.errors import UserError
+
+_ELSEWHERE_CALLED = {
+    "run": ("start", "train", "launch"),
+    "status": ("ls", "list", "ps"),
+    "stop": ("kill", "cancel"),
+    "rm": ("delete", "remove"),
+    "tui": ("dashboard", "top", "watch", "attach"),
+}
+
+
+def check_first_word(app: typer.Typer, words: Sequence[str]) -> None:
+    """Refuse another tool's name for a verb, or a trainer's command without its trainer."""
+    if any(group.name == words[0] for group in app.registered_groups):
+        return
+    meant = [[verb, *words[1:]] for verb, names in _ELSEWHERE_CALLED.items() if words[0] in names]
+    meant += [
+        [str(group.name), *words]
+        for group in app.registered_groups
+        if group.typer_instance and words[0] in _command_names(group.typer_instance)
+    ]
+    if meant:
+        lines = " or ".join(f"azsup {shlex.join(each)}" for each in meant)
+        raise UserError(f'there is no command "{words[0]}". Did you mean: {lines}')
+
+
+def _command_names(app: typer.Typer) -> list[str]:
+    return [
+        command.name or getattr(command.callback, "__name__", "").replace("_", "-")
+        for command in app.registered_commands
+    ]
+
+
+def check_dashes(words: Sequence[str]) -> None:
+    """`words` follow `run`, with no `--`. The parser would take a script's options for ours."""
+    import shutil
+
+    if not words or words[0].startswith("-") or "=" in words[0]:
+        return
+    is_script = words[0].endswith(".py")
+    if is_script or shutil.which(words[0]):
+        from azsup.settings.registry import trainer_names
+
+        if words[0] not in trainer_names():
+            command = shlex.join(["python", *words] if is_script else words)
+            raise UserError(f"to run a command, put -- before it: azsup run -- {command}")
