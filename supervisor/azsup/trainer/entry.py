@@ -47,7 +47,10 @@ def run_trainer(trainer: Trainer, arguments: Sequence[str] | None = None) -> NoR
     except TrainerError as error:
         _fail(error, 1)
     finally:
-        gc.freeze()  # Collecting torch's and numba's objects at exit would take a second.
+        # Collecting torch's and numba's objects at exit takes half a second. But triton, which a
+        # CUDA build of torch loads, prints a page about leaks if its own are left.
+        if "triton" not in sys.modules:
+            gc.freeze()
     sys.exit(0)
 
 
