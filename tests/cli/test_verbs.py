@@ -23,6 +23,8 @@ from tests.driver import until
         (["run", "python", "train.py"], 2, "azsup run -- python train.py"),
         (["run", "sh", "-c", "true"], 2, "azsup run -- sh -c true"),
         (["run", "train.py", "--lr", "3"], 2, "azsup run -- python train.py --lr 3"),
+        (["run", "--rows", "3"], 2, "Use: --set rows=3"),
+        (["run", "sac", "--batch-size=8"], 2, "Use: --set batch_size=8"),
         (["play", "r"], 2, "Did you mean: azsup alphazero play r"),
         (["kill", "r"], 2, "Did you mean: azsup stop r"),
         (["run", "--set", "d_model=64"], 2, "azsup run alphazero --dry-run"),

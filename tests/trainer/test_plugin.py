@@ -42,6 +42,9 @@ def test_it_runs_is_steered_extended_and_exported(azsup, site):
     assert json.loads((azsup.cwd / "out/line.json").read_text())["step"] == steps
     assert json.loads((azsup.cwd / "out/settings.json").read_text())["rate"] == 0.5
     assert "not an empty folder" in azsup("export", "r", "--out", "out", expect=2).stderr
+    azsup("resume", "r", "--set", "steps=1e6")
+    azsup.until(lambda status: status["step"] > steps)
+    assert "the slope is" not in azsup("status", "r").stdout  # That was an earlier attempt's.
 
 
 def test_the_time_budget_counts_all_attempts_and_no_pauses(azsup, site):

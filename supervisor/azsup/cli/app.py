@@ -83,4 +83,6 @@ def dispatch(words: list[str]) -> None:
     app = build_app(words[0] if words else None)
     if words:
         slips.check_first_word(app, words)
+    if words[:1] in (["run"], ["sweep"], ["tune"]) and command is None:
+        slips.check_settings_as_flags(app, words)
     app(words, prog_name="azsup", obj=command)

@@ -51,3 +51,20 @@ def check_dashes(words: Sequence[str]) -> None:
         if words[0] not in trainer_names():
             command = shlex.join(["python", *words] if is_script else words)
             raise UserError(f"to run a command, put -- before it: azsup run -- {command}")
+
+
+def check_settings_as_flags(app: typer.Typer, words: Sequence[str]) -> None:
+    """`words` begin with a verb that takes a trainer and `--set`."""
+    verb = getattr(typer.main.get_command(app), "commands", {})[words[0]]
+    flags = {"--help", *(flag for each in verb.params for flag in each.opts)}
+    for word, following in zip(words, [*words[1:], "VALUE"], strict=True):
+        flag, _, value = word.partition("=")
+        if not flag.startswith("--") or flag in flags:
+            continue
+        from azsup.settings.registry import DEFAULT_TRAINER, load_trainer, trainer_names
+
+        trainer = next((each for each in words if each in trainer_names()), DEFAULT_TRAINER)
+        if (key := flag[2:].replace("-", "_")) in load_trainer(trainer).settings.model_fields:
+            raise UserError(
+                f"{key} is a setting, not an option. Use: --set {key}={value or following}"
+            )

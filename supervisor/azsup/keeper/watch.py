@@ -41,6 +41,7 @@ class Watch:
         snapshot.restart_at_s = snapshot.exit_code = snapshot.waiting_for = None
         snapshot.warnings.clear()
         snapshot.adjusted.clear()
+        snapshot.result.clear()
         if snapshot.progress:
             snapshot.progress.first_done = None
         run.monitor.pin({**run.environment, **grant.variables})
