@@ -9,7 +9,7 @@ from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.alphazero.state import Counters
 from azsup_trainers.alphazero.strength import OPPONENTS, Strength
 
-_SPEED_INTERVAL_S = 2.0
+_SPEED_INTERVAL_S = 1.0
 _TABLE_ROWS = 8
 _COLUMNS = ("iteration", "mode", "won", "drawn", "lost", "win rate", "95% interval", "verdict")
 

@@ -22,7 +22,6 @@ from azsup.settings.values import validate
 _WINDOWS_A_BUDGET = 30
 _WINDOW_RANGE_S = (1.0, 20.0)
 _HANG_FACTOR = 4
-_PHASES_SHARE = 0.35  # Of the budget, held back for the phase searches.
 _TRIALS_A_PHASE = 3
 _PROPOSED_GAIN = 1.1
 _LIGHT_GPU_PERCENT = 40
@@ -76,7 +75,6 @@ class Tuner:
         offered = settings.speed_choices(hardware)
         self.choices = {k: each for k, each in offered.items() if set(each) - {self.values[k]}}
         self._phases = settings.phase_searches(hardware)
-        self._held_back_s = _PHASES_SHARE * budget_s * bool(self._phases)
         if trainer.throughput is None:
             raise UserError(
                 f"{trainer.name} cannot be tuned: its registration names no throughput metric"
@@ -102,7 +100,7 @@ class Tuner:
                 f"Lower {' or '.join(keys) or 'its size'} with --set, or pick a smaller --profile"
             )
         tuning = Tuning(outcome, self._proposals(outcome, outcome.after))
-        self._held_back_s, start, usual_s = 0.0, self._start, self._usual_s()
+        start, usual_s = self._start, self._usual_s()
         for phase in self._phases:
             if self.left_s() < _TRIALS_A_PHASE * usual_s:
                 tuning.phases[phase.metric] = Outcome({}, None, None, cut_short=True)
@@ -123,7 +121,7 @@ class Tuner:
         return self._ends_at - time.monotonic()
 
     def trials_left(self) -> float:
-        return (self.left_s() - self._held_back_s) / self._usual_s()
+        return self.left_s() / self._usual_s()
 
     def measure(self, changes: Changes, give_up_below: float = 0.0) -> float | None:
         return self.trial(changes, give_up_below).rate
