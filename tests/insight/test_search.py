@@ -93,3 +93,16 @@ def test_settings_that_pay_only_together_are_found_in_a_longer_budget():
 def test_a_rate_leaves_out_the_first_reading_and_weighs_the_rest_by_time():
     assert mean_rate([(0, 1e6), (1, 10), (4, 30)]) == 25
     assert mean_rate([(0, 5)]) is None
+
+
+def test_a_winner_that_is_within_the_machines_noise_is_not_kept():
+    class Noisy:
+        rates = iter([265, 244, 218, 250, 175, 190, 321])
+
+        def measure(self, changes, give_up_below=0.0):
+            return next(self.rates)
+
+        def trials_left(self):
+            return 20
+
+    assert search({"threads": 1}, {"threads": [1, 2]}, Noisy(), 249).changes == {}

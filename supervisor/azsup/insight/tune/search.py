@@ -12,6 +12,7 @@ Changes = dict[str, Any]
 
 LEAST_GAIN = 1.03
 _MOST_ROUNDS = 3
+_CLEAR_GAIN = 1.5  # More than a noisy machine varies by.
 _UNTRIED_PROMISE = 1.15
 _LEAST_PROMISE = 0.85
 _HOPELESS_SHARE = 0.6
@@ -134,7 +135,10 @@ def search(
 
 
 def _confirm(best: Changes, first_rate: float, bench: Bench) -> Outcome:
-    """A winner's first figure is partly luck, so it must win again, side by side with the start."""
+    """A winner's first figure is partly luck, so it must win again, side by side with the start.
+
+    Its worst figure must beat the start's best, or the machine's noise could pass for a gain.
+    """
     befores: list[float] = []
     afters: list[float] = []
     for _ in range(_MOST_ROUNDS):
@@ -142,9 +146,9 @@ def _confirm(best: Changes, first_rate: float, bench: Bench) -> Outcome:
             break
         afters.append(bench.measure(best) or 0.0)
         befores.append((bench.trials_left() >= 1 and bench.measure({})) or first_rate)
-        if min(afters) > 1.25 * max(first_rate, *befores):
+        if not 1 < min(afters) / max(befores) <= _CLEAR_GAIN:
             break
     before, after = statistics.median(befores), statistics.median(afters)
-    if min(afters) > 0 and after > LEAST_GAIN * before:
+    if min(afters) > max(befores) and after > LEAST_GAIN * before:
         return Outcome(best, before, after)
     return Outcome({}, before, before)
