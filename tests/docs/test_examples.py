@@ -17,8 +17,8 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Screens, tuning and Slurm have their own tests, and the rest need data or MuJoCo.
 NOT_RUN = re.compile(r"azsup (tui|alphazero play|tune)|tuned-|--slurm|DATA|HalfCheetah")
-# These need a GPU or minutes, so they are only planned.
-ONLY_PLANNED = re.compile(r"--gpus|--cpus|--profile rtx|--name f\d")
+# These need a GPU, or more CPUs than there may be, so they are only planned.
+ONLY_PLANNED = re.compile(r"--gpus|--cpus|--profile rtx")
 SMALL = TINY | {
     "sac": f"{TINY['sac']} eval_episodes=1 random_steps=100",
     "pcb": "hidden=8 steps=200 random_steps=100 explore_steps=100 variants=0 eval_episodes=1",
