@@ -6,7 +6,7 @@ import sys
 
 from azsup.errors import UserError, did_you_mean
 from azsup.hardware.machine import Hardware, read_hardware
-from azsup.settings.profiles import load_profile, pick_profile
+from azsup.settings.profiles import is_auto, load_profile, pick_profile
 from azsup.units import format_duration, parse_duration
 from gpu_check import header, plan, runner, scratch, table
 
@@ -85,7 +85,7 @@ def _chosen(names: list[str] | None) -> list[plan.Step]:
 
 def _profile(reference: str, on_cpu: bool, hardware: Hardware) -> str:
     """As the steps must name it, from another folder."""
-    if reference.strip().lower() == "auto":
+    if is_auto(reference):
         return "cpu" if on_cpu else pick_profile(hardware)[0]
     return str(load_profile(reference).path.absolute())
 

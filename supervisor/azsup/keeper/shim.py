@@ -115,7 +115,7 @@ def main() -> None:
         os.chdir(job["cwd"])
         if job["cpus"] and hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, job["cpus"])
-        # Not posix_spawn, which cannot start a session in conda's or uv's builds of Python.
+        # Not posix_spawn, which cannot start a session in conda's builds of Python.
         trainer = subprocess.Popen(
             job["command"],
             executable=job["executable"],

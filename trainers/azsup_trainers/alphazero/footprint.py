@@ -7,6 +7,7 @@ from azsup.trainer import Memory
 if TYPE_CHECKING:
     from azsup_trainers.alphazero.settings import AlphaZeroSettings
 
+LEAVES_A_GAME = 8  # About the most that a game adds to a batch, on average over its search.
 _MIB = 2**20
 _TRAINER_BYTES = 520 * _MIB  # Python, torch and numba, as measured.
 _WORKER_BYTES = 230 * _MIB
@@ -58,6 +59,6 @@ def estimate_memory(settings: "AlphaZeroSettings") -> Memory:
     if on_gpu:
         return Memory(host + _CUDA_HOST_BYTES, _CUDA_CONTEXT_BYTES + training + 2 * weights)
     workers = settings.workers * (1 + (settings.arena_mode == "cpu"))
-    batch = min(settings.parallel_games, 8 * trees)
+    batch = min(settings.parallel_games, LEAVES_A_GAME * trees)
     searching = players * 4 * batch * layer + workers * (_WORKER_BYTES + 6 * weights)
     return Memory(host + training + searching)

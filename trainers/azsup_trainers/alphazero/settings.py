@@ -116,7 +116,8 @@ class AlphaZeroSettings(Settings):
         return footprint.estimate_memory(self)
 
     def speed_choices(self, hardware: Hardware) -> dict[str, list[Any]]:
-        at_once = sorted({min(size, 8 * self.games) for size in (32, 128, 256, 512, 1024)})
+        most = footprint.LEAVES_A_GAME * self.games
+        at_once = sorted({min(size, most) for size in (32, 128, 256, 512, 1024)})
         if self.device == "cpu":
             workers = sorted({1, max(1, hardware.cpus // 2), hardware.cpus})
             return {"workers": workers, "parallel_games": at_once}
