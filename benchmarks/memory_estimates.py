@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from azsup.keeper import tree
+from azsup.keeper.process import tree
 from azsup.launch import requests
 from azsup.launch.keepers import current_status
 from azsup.launch.removing import remove_run

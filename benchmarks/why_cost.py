@@ -12,7 +12,7 @@ import time
 
 from azsup.hardware import processes
 from azsup.insight.why import explain
-from azsup.keeper.usage import Sampler
+from azsup.keeper.telemetry.usage import Sampler
 from azsup.launch.plans import plan_command
 from azsup.launch.requests import wait_for
 from azsup.launch.starting import start_run

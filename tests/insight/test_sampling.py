@@ -9,7 +9,7 @@ import pytest
 
 from azsup.hardware import cgroups, processes
 from azsup.hardware.gpus import Gpu, GpuProcess, GpuReading, GpuWatcher
-from azsup.keeper.usage import Sampler, seconds_by_phase
+from azsup.keeper.telemetry.usage import Sampler, seconds_by_phase
 from azsup.runs.snapshot import Attempt, OpenPhase, Snapshot
 
 # It takes a step for each line that it is sent.

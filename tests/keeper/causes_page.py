@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from azsup.keeper.causes import KNOWN
+from azsup.keeper.diagnosis.causes import KNOWN
 
 PAGE = Path(__file__).parents[2] / "docs" / "causes.md"
 

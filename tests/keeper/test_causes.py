@@ -1,5 +1,5 @@
-from azsup.keeper import causes
-from azsup.keeper.diagnosis import Death, diagnose
+from azsup.keeper.diagnosis import causes
+from azsup.keeper.diagnosis.diagnose import Death, diagnose
 from azsup.keeper.lifecycle import Restart, after_exit
 from azsup.keeper.slurm_site import ended_by_slurm
 from azsup.runs.snapshot import Cause

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from azsup.keeper.deadlines import find_stall
-from azsup.keeper.environment import is_recorded
 from azsup.keeper.lifecycle import End, Restart, after_exit, halved
+from azsup.keeper.process.environment import is_recorded
 from azsup.runs.snapshot import Attempt, Cause, State
 from azsup.runs.spec import Policy
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from azsup.keeper.diagnosis import Death, diagnose
+from azsup.keeper.diagnosis.diagnose import Death, diagnose
 
 
 def traceback(*raised):

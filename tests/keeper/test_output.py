@@ -8,7 +8,7 @@ import venv
 import pytest
 
 from azsup.hardware import processes
-from azsup.keeper.shim import PIECE_BYTES, PIECES_KEPT
+from azsup.keeper.process.shim import PIECE_BYTES, PIECES_KEPT
 from tests.driver import COMMAND, until
 
 OURS = {"AZSUP_RUN_DIR", "AZSUP_ATTEMPT", "PYTHONUNBUFFERED", "PYTHONPATH"}

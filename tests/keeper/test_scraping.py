@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from azsup.keeper.scraping.lines import LineScanner
-from azsup.keeper.scraping.output import OutputScraper
-from azsup.keeper.scraping.tensorboard import read_scalars
+from azsup.keeper.ingest.tensorboard import read_scalars
+from azsup.keeper.ingest.text.lines import LineScanner
+from azsup.keeper.ingest.text.output import OutputScraper
 
 
 @pytest.mark.parametrize(

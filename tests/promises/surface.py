@@ -11,7 +11,7 @@ from azsup.cli.app import build_app
 from azsup.insight.doctor.checks import Check
 from azsup.insight.findings import Finding
 from azsup.insight.why import Explanation, PhaseUse
-from azsup.keeper import causes
+from azsup.keeper.diagnosis import causes
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Snapshot, State
 from azsup.runs.spec import Spec

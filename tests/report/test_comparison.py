@@ -1,7 +1,7 @@
 import pytest
 
 from azsup.report.comparison import differences, experiments, spread
-from azsup.report.series import Curve
+from azsup.series.series import Curve
 from tests.report.recorded import recorded_run
 
 

@@ -10,7 +10,7 @@ from azsup.insight.samples import OUTSIDE, is_warm_up
 from azsup.insight.stretches import Stretch, by_phase, whole
 from azsup.insight.verdicts import judge
 from azsup.insight.verdicts.cpu import fills_cpus, keeps_gpu_busy, use
-from azsup.keeper.usage import seconds_by_phase
+from azsup.keeper.telemetry.usage import seconds_by_phase
 from azsup.runs.status import RunStatus
 from azsup.units import UNKNOWN, format_duration, format_percent
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from azsup.keeper import causes
-from azsup.keeper.intake import Intake
+from azsup.keeper.diagnosis import causes
+from azsup.keeper.ingest.intake import Intake
 from azsup.keeper.lifecycle import End
-from azsup.keeper.monitor import Monitor
 from azsup.keeper.notify import Notifier
 from azsup.keeper.publishing import Publisher
 from azsup.keeper.sites import Site
+from azsup.keeper.telemetry.monitor import Monitor
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, Cause, Snapshot, State
 from azsup.runs.spec import Spec

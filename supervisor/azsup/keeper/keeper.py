@@ -8,11 +8,12 @@ import time
 from dataclasses import replace
 
 from azsup.hardware import processes
-from azsup.keeper import attempts, causes, tree
-from azsup.keeper.attempts import ShimRecord
 from azsup.keeper.context import Context
+from azsup.keeper.diagnosis import causes
+from azsup.keeper.diagnosis.postmortem import find_cause
 from azsup.keeper.lifecycle import End, after_exit, allowed_retries, halved, unclean_stop
-from azsup.keeper.postmortem import find_cause
+from azsup.keeper.process import attempts, tree
+from azsup.keeper.process.attempts import ShimRecord
 from azsup.keeper.sites import Grant, Interruption, Wait
 from azsup.keeper.watch import Watch
 from azsup.runs import locks

@@ -6,9 +6,9 @@ import signal
 from pathlib import Path
 
 from azsup.keeper.context import Context
-from azsup.keeper.environment import callers_environment
 from azsup.keeper.keeper import Keeper
-from azsup.keeper.shim import become_subreaper
+from azsup.keeper.process.environment import callers_environment
+from azsup.keeper.process.shim import become_subreaper
 from azsup.keeper.sites import QueueSite, Site
 from azsup.keeper.slurm_site import SlurmSite
 from azsup.runs.folder import RunFolder

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from azsup.cluster.queue import Line, is_free, preferring
 from azsup.hardware.gpus import GpuWatcher, visible
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Cause, Snapshot
 from azsup.runs.spec import Spec
+from azsup.schedulers.queue import Line, is_free, preferring
 
 _NEAR_THE_HEAD = 3
 

@@ -7,12 +7,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from azsup.cluster import slurm
-from azsup.keeper import causes
+from azsup.keeper.diagnosis import causes
 from azsup.keeper.sites import Interruption, Site
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.spec import Spec
+from azsup.schedulers import slurm
 
 _ASK_INTERVAL_S = 300.0
 _RETRY_INTERVAL_S = 20.0

@@ -7,12 +7,13 @@ import subprocess
 
 from azsup.hardware import cgroups, processes
 from azsup.hardware.processes import Process
-from azsup.keeper import attempts, causes, pausing, stopping, tree
-from azsup.keeper.attempts import ShimRecord
 from azsup.keeper.context import Context
 from azsup.keeper.deadlines import find_stall
+from azsup.keeper.diagnosis import causes
+from azsup.keeper.process import attempts, pausing, stopping, tree
+from azsup.keeper.process.attempts import ShimRecord
+from azsup.keeper.process.stacks import save_stacks
 from azsup.keeper.sites import Grant
-from azsup.keeper.stacks import save_stacks
 from azsup.runs import locks
 from azsup.runs.output import output_end
 from azsup.runs.snapshot import Attempt, Cause, Ending, Reason, State

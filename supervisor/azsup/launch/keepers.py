@@ -101,7 +101,7 @@ def _is_true(status: RunStatus) -> bool:
 
 def _revive(status: RunStatus) -> None:
     from azsup.keeper.crashes import is_backing_off
-    from azsup.keeper.environment import callers_environment, restored, without_ours
+    from azsup.keeper.process.environment import callers_environment, restored, without_ours
     from azsup.launch.origin import differences
 
     folder = status.folder

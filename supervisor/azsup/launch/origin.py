@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Mapping
 
 from azsup.errors import CommandNotFound, UserError
-from azsup.keeper.environment import is_recorded
+from azsup.keeper.process.environment import is_recorded
 from azsup.runs.spec import Origin
 
 # These differ in every login, and no script depends on the old ones.

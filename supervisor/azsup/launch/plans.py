@@ -8,7 +8,7 @@ from pathlib import Path
 
 from azsup.client.link import ATTEMPT_VARIABLE
 from azsup.errors import UserError
-from azsup.keeper.environment import callers_environment
+from azsup.keeper.process.environment import callers_environment
 from azsup.launch.logout import logout_warning
 from azsup.launch.origin import record_origin
 from azsup.launch.placing import Needs, Where, place

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from azsup.errors import UserError
-from azsup.keeper.environment import callers_environment, restored
+from azsup.keeper.process.environment import callers_environment, restored
 from azsup.launch.keepers import current_status
 from azsup.launch.origin import differences
 from azsup.launch.starting import launch, submitted

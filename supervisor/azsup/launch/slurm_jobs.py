@@ -7,10 +7,9 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 
-from azsup.cluster import slurm
 from azsup.errors import UserError
-from azsup.keeper import causes
 from azsup.keeper.context import Context
+from azsup.keeper.diagnosis import causes
 from azsup.keeper.lifecycle import End
 from azsup.keeper.publishing import HEARTBEAT_S
 from azsup.keeper.sites import Site
@@ -18,6 +17,7 @@ from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Cause, State
 from azsup.runs.spec import Spec
 from azsup.runs.status import RunStatus
+from azsup.schedulers import slurm
 from azsup.units import format_duration
 
 _SUBMIT_PATIENCE_S = 90.0

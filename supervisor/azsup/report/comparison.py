@@ -5,8 +5,8 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from azsup.report.series import Axis, Curve
 from azsup.runs.status import RunStatus
+from azsup.series.series import Axis, Curve
 from azsup.units import UNKNOWN, setting_text
 
 _SPREAD_POINTS = 512

@@ -9,10 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from azsup.report.series import Curve, Series
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.metrics import AXES
+from azsup.series.series import Curve, Series
 
 Record = dict[str, Any]
 

@@ -11,8 +11,8 @@ from azsup.report.comparison import Experiment, differences, experiments, metric
 from azsup.report.history import History
 from azsup.report.markup import Html, table, tag
 from azsup.report.run_section import run_section
-from azsup.report.series import Axis, Curve
 from azsup.runs.status import RunStatus
+from azsup.series.series import Axis, Curve
 from azsup.units import UNKNOWN, format_duration, format_number, format_progress
 
 _OPEN_PLOTS = 12

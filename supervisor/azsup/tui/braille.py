@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from azsup.report.scales import Scale, place_scale, row_scale, value_scale
-from azsup.report.series import Axis, Column, Curve
+from azsup.series.series import Axis, Column, Curve
 from azsup.tui.cells import Line, gap, span
 
 # The dots of a cell's left and right half, for each set of its four rows (bit 0 is the top).

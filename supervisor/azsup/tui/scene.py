@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from azsup.report.history import History
-from azsup.report.series import Axis
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
+from azsup.series.series import Axis
 from azsup.tui.sources.detail import Detail
 from azsup.tui.sources.machine import Reading, is_local
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from azsup.report.comparison import Experiment, differences, experiments, spread
 from azsup.report.history import History
-from azsup.report.series import Curve
 from azsup.runs.status import RunStatus
+from azsup.series.series import Curve
 from azsup.tui.braille import Look, Trace, draw_plot
 from azsup.tui.cells import Line, column_widths, gap, span, table, width_of, wrapped
 from azsup.tui.palette import series_style

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from azsup.report.history import History
-from azsup.report.series import Curve
+from azsup.series.series import Curve
 from azsup.tui.cells import Line, blocks, fit, gap, span
 from azsup.tui.panes.base import facts
 from azsup.tui.scene import Scene

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from azsup.keeper.usage import seconds_by_phase
+from azsup.keeper.telemetry.usage import seconds_by_phase
 from azsup.report.scales import Scale, place_scale
 from azsup.report.timeline import Slot
 from azsup.tui.braille import tick_labels

@@ -4,7 +4,7 @@ import re
 import signal
 from dataclasses import dataclass, replace
 
-from azsup.keeper import causes
+from azsup.keeper.diagnosis import causes
 from azsup.runs.snapshot import Cause
 
 _PREFIX = re.compile(r"^(\[(rank|default)\d+\]: ?)+")

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from azsup.keeper.scraping.lines import Bar, Found, LineScanner
+from azsup.keeper.ingest.text.lines import Bar, Found, LineScanner
 from azsup.runs.text import Lines, inert
 
 _MOST_NAMES = 200

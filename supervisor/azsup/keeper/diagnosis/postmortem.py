@@ -3,9 +3,9 @@
 import os
 
 from azsup.hardware import cgroups
-from azsup.keeper.attempts import ShimRecord
-from azsup.keeper.causes import NOT_STARTED, SHIM_KILLED
-from azsup.keeper.diagnosis import Death, diagnose
+from azsup.keeper.diagnosis.causes import NOT_STARTED, SHIM_KILLED
+from azsup.keeper.diagnosis.diagnose import Death, diagnose
+from azsup.keeper.process.attempts import ShimRecord
 from azsup.runs.folder import RunFolder
 from azsup.runs.output import last_lines
 from azsup.runs.snapshot import Attempt, Cause, Snapshot

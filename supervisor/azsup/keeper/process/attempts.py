@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from azsup.hardware import processes
-from azsup.keeper import shim
-from azsup.keeper.environment import for_attempt
+from azsup.keeper.process import shim
+from azsup.keeper.process.environment import for_attempt
+from azsup.keeper.process.stopping import KILL_AFTER_S
 from azsup.keeper.sites import Grant
-from azsup.keeper.stopping import KILL_AFTER_S
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.records import decode

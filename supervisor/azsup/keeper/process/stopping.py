@@ -4,7 +4,7 @@ import signal
 from collections.abc import Sequence
 
 from azsup.hardware.processes import Process
-from azsup.keeper import tree
+from azsup.keeper.process import tree
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Ending
 

@@ -9,7 +9,7 @@ import psutil
 from azsup.hardware import processes
 from azsup.hardware.gpus import Gpu, GpuProcess, GpuWatcher, visible
 from azsup.hardware.processes import Identity, Process
-from azsup.keeper.pressure import CoreLoad, PressureGauge
+from azsup.keeper.telemetry.pressure import CoreLoad, PressureGauge
 from azsup.runs.snapshot import RunUsage, Snapshot
 
 _MOST_PROCESSES = 48

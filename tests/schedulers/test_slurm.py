@@ -1,4 +1,4 @@
-"""Against a real Slurm: `.ci/slurm-local pytest tests/cluster/test_slurm.py`."""
+"""Against a real Slurm: `.ci/slurm-local pytest tests/schedulers/test_slurm.py`."""
 
 import json
 import os

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from azsup.hardware import processes
 from azsup.hardware.processes import Process
-from azsup.keeper.postmortem import disk_is_full
-from azsup.keeper.usage import Sampler, interval_s
+from azsup.keeper.diagnosis.postmortem import disk_is_full
+from azsup.keeper.telemetry.usage import Sampler, interval_s
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, RunUsage, Snapshot

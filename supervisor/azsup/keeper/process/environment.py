@@ -9,7 +9,7 @@ from azsup.client.link import ATTEMPT_VARIABLE, RUN_VARIABLE
 from azsup.hardware import processes
 from azsup.runs.spec import Origin
 
-_INJECT_DIR = str(Path(__file__).with_name("inject"))
+_INJECT_DIR = str(Path(__file__).parents[2] / "probe" / "inject")
 _LOCATING = re.compile(
     r"PATH|PYTHONPATH|PYTHONHOME|PYTHONUSERBASE|VIRTUAL_ENV|LD_LIBRARY_PATH|LD_PRELOAD"
     r"|(CONDA|CUDA|CUDNN|PYENV)_\w+|(NVIDIA|HIP|ROCR)_VISIBLE_DEVICES|LOADEDMODULES|MODULEPATH"

@@ -8,9 +8,9 @@ from typing import Any
 
 from azsup.hardware import processes
 from azsup.hardware.processes import Process
-from azsup.keeper.events import EventLog, set_progress
-from azsup.keeper.scraping.output import OutputScraper
-from azsup.keeper.scraping.tensorboard import read_scalars
+from azsup.keeper.ingest.events import EventLog, set_progress
+from azsup.keeper.ingest.tensorboard import read_scalars
+from azsup.keeper.ingest.text.output import OutputScraper
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.metrics import AXES

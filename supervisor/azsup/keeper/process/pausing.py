@@ -1,7 +1,7 @@
 """Pausing: at a safe point if the trainer has them, and then the whole tree is frozen."""
 
 from azsup.hardware import processes
-from azsup.keeper import tree
+from azsup.keeper.process import tree
 from azsup.keeper.publishing import Publisher
 from azsup.runs.snapshot import Attempt, Snapshot, State
 from azsup.runs.wanted import Wanted

@@ -1,0 +1,1 @@
+"""The sources of a run's metrics, progress and checkpoints."""

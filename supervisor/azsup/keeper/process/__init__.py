@@ -1,0 +1,1 @@
+"""An attempt's processes: starting, finding, pausing and stopping them."""

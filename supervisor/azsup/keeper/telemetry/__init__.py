@@ -1,0 +1,1 @@
+"""Samples of what a run uses, and of what holds it back."""

@@ -1,0 +1,1 @@
+"""What runs unasked inside a script. Standard library only, and Python 3.8."""
