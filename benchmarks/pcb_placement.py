@@ -15,13 +15,13 @@ from pathlib import Path
 
 import numpy as np
 
-from azsup_trainers.sac.pcb import placement, polish
-from azsup_trainers.sac.pcb.circuit import pack, to_poses
-from azsup_trainers.sac.pcb.files import read_boards
-from azsup_trainers.sac.pcb.lanes import Lanes
-from azsup_trainers.sac.pcb.moves import random_start
-from azsup_trainers.sac.pcb.place_command import open_policy
-from azsup_trainers.sac.pcb.rollouts import measure, roll_out
+from azsup_trainers.sac.pcb.environment.circuit import pack, to_poses
+from azsup_trainers.sac.pcb.environment.moves import random_start
+from azsup_trainers.sac.pcb.environment.vector import Lanes
+from azsup_trainers.sac.pcb.formats.files import read_boards
+from azsup_trainers.sac.pcb.placer import placement, polish
+from azsup_trainers.sac.pcb.placer.command import open_policy
+from azsup_trainers.sac.pcb.placer.rollouts import measure, roll_out
 
 GAP = 0.2
 STARTS = 64

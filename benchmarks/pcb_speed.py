@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from azsup_trainers.common.workers import WorkerPool
-from azsup_trainers.sac.pcb import exploration
-from azsup_trainers.sac.pcb.episodes import SHAPE, Episodes
-from azsup_trainers.sac.pcb.files import read_boards
+from azsup_trainers.sac.pcb.environment import exploration
+from azsup_trainers.sac.pcb.environment.episodes import SHAPE, Episodes
+from azsup_trainers.sac.pcb.formats.files import read_boards
 from azsup_trainers.sac.settings import SacSettings
 
 STEPS = 150_000

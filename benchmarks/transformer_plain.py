@@ -15,7 +15,7 @@ import torch
 from torch import nn
 from transformer_turns import report, steps_at_a_go
 
-from azsup_trainers.transformer.corpus import Corpus
+from azsup_trainers.transformer.data.corpus import Corpus
 
 WIDTH, HEADS, LAYERS, D_FF, PIECES = 256, 4, 3, 512, 8000
 SENTENCES = 30

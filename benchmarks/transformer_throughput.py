@@ -26,15 +26,15 @@ from transformer_turns import clock, steps_at_a_go, steps_of
 from azsup.trainer import Job
 from azsup_trainers.common.device import open_device
 from azsup_trainers.common.streams import Streams
-from azsup_trainers.transformer.devices import open_backend
-from azsup_trainers.transformer.learner import open_learner
-from azsup_trainers.transformer.loader import Loader
-from azsup_trainers.transformer.plan import Position, plan_steps
-from azsup_trainers.transformer.ranks import Ranks
+from azsup_trainers.transformer.data.loader import Loader
+from azsup_trainers.transformer.data.plan import Position, plan_steps
 from azsup_trainers.transformer.registration import TRAINER
 from azsup_trainers.transformer.settings import TransformerSettings
-from azsup_trainers.transformer.training import batching
-from azsup_trainers.transformer.update import learning_rate
+from azsup_trainers.transformer.train.devices import open_backend
+from azsup_trainers.transformer.train.learner import open_learner
+from azsup_trainers.transformer.train.loop import batching
+from azsup_trainers.transformer.train.ranks import Ranks
+from azsup_trainers.transformer.train.update import learning_rate
 
 TURN_S = 2.0
 PLAIN = "nn.Transformer, fp32"

@@ -14,9 +14,9 @@ import transformer_throughput
 
 import azsup
 from azsup.trainer import Job
-from azsup_trainers.transformer import training
-from azsup_trainers.transformer.backend import Backend
 from azsup_trainers.transformer.settings import TransformerSettings
+from azsup_trainers.transformer.train import loop
+from azsup_trainers.transformer.train.backend import Backend
 from gpu_check.probe import Probe, StepFailed
 from gpu_check.steps import corpus, sizes
 from tests.trainers.transformer.syncs import counting_syncs
@@ -87,10 +87,10 @@ def _count(probe: Probe, values: dict[str, Any]) -> int:
     with contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch.object(azsup, "phase", phase))
         if probe.on_cpu:  # The GPU's operations: the CPU's own read their tensors freely.
-            stack.enter_context(mock.patch.object(training, "open_backend", lambda *_: Backend()))
+            stack.enter_context(mock.patch.object(loop, "open_backend", lambda *_: Backend()))
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         with contextlib.suppress(_Counted):
-            training.train(Job(settings, Path(folder)))
+            loop.train(Job(settings, Path(folder)))
     if len(epochs) != 2:
         raise StepFailed('the trainer had no second "train" phase to count in')
     print(f"syncs with sync_interval={settings.sync_interval}: {dict(Counter(epochs[1]))}")

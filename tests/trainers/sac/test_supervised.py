@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from azsup_trainers.common.checkpoint import Checkpoint
-from azsup_trainers.sac.pcb.generated import generate
+from azsup_trainers.sac.pcb.formats.generated import generate
 from tests.trainers.sac.small import SMALL, SMALL_PCB
 
 OWN_ENV = """

@@ -8,13 +8,13 @@ import torch
 import azsup
 from azsup.trainer import Job
 from azsup_trainers.common.checkpoint import Checkpoint, saved_in
-from azsup_trainers.transformer.batch import Step
-from azsup_trainers.transformer.collate import collate
-from azsup_trainers.transformer.corpus import Corpus, write_corpus
-from azsup_trainers.transformer.model import Shape, Transformer
-from azsup_trainers.transformer.plan import Position, StepPlan
+from azsup_trainers.transformer.data.batch import Step
+from azsup_trainers.transformer.data.collate import collate
+from azsup_trainers.transformer.data.corpus import Corpus, write_corpus
+from azsup_trainers.transformer.data.plan import Position, StepPlan
+from azsup_trainers.transformer.model.transformer import Shape, Transformer
 from azsup_trainers.transformer.settings import TransformerSettings
-from azsup_trainers.transformer.training import train
+from azsup_trainers.transformer.train.loop import train
 
 END, PIECES = 3, 30
 ENGLISH = ["zero", "one", "two", "three", "four", "five"]

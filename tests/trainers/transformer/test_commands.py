@@ -7,7 +7,7 @@ import pytest
 
 from azsup.trainer import UserError
 from azsup_trainers.transformer.commands import app
-from azsup_trainers.transformer.scoring import tokenizer_for
+from azsup_trainers.transformer.decode.scoring import tokenizer_for
 from tests.trainers.transformer.small import number_pairs, run, write_pairs
 
 CHINESE = {"words": "零一二三四五", "space": "，", "stop": "。"}

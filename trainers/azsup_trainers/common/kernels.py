@@ -16,6 +16,12 @@ from azsup.trainer import cache_dir
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+def _trainer_folder(source: Path) -> Path:
+    """A trainer's kernels call each other across its subpackages."""
+    trainers = Path(__file__).parents[1]
+    return next((each for each in source.parents if each.parent == trainers), source.parent)
+
+
 @functools.cache
 def _cache_for(package: Path) -> str | None:
     """A folder named for all of a package's kernel sources.
@@ -38,7 +44,7 @@ def _cache_for(package: Path) -> str | None:
 def kernel(function: F) -> F:
     """Compile on first call, without the GIL. Call it once before spawning workers that need it."""
     source = Path(cast(str, sys.modules[function.__module__].__file__))
-    folder = _cache_for(source.parent)
+    folder = _cache_for(_trainer_folder(source))
     config: Any = numba.config
     before, config.CACHE_DIR = config.CACHE_DIR, folder or ""
     try:

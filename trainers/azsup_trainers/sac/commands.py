@@ -38,8 +38,8 @@ def place(
     as_json: Annotated[bool, typer.Option("--json", help="Print the totals as JSON.")] = False,
 ) -> None:
     """Place a board's parts. Exits with 1 if the polish finds no legal layout."""
-    from azsup_trainers.sac.pcb.place_command import place_file
-    from azsup_trainers.sac.pcb.place_report import Request
+    from azsup_trainers.sac.pcb.placer.command import place_file
+    from azsup_trainers.sac.pcb.placer.report import Request
 
     patterns = [word.strip() for each in lock or [] for word in each.split(",") if word.strip()]
     request = Request(run, board, out, polish, gap, patterns, tries, seed, as_json)

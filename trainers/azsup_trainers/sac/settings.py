@@ -143,7 +143,7 @@ class SacSettings(Settings):
     # These two import what they need: listing the settings should not cost an import of numpy.
 
     def estimate_memory(self) -> Memory | None:
-        from azsup_trainers.sac.footprint import estimate_memory
+        from azsup_trainers.sac.memory_estimate import estimate_memory
 
         return estimate_memory(self)
 
@@ -153,6 +153,6 @@ class SacSettings(Settings):
 
             check_name(self.env)
         elif self.boards is not None:
-            from azsup_trainers.sac.pcb.files import read_training_boards
+            from azsup_trainers.sac.pcb.formats.files import read_training_boards
 
             read_training_boards(Path(self.boards))

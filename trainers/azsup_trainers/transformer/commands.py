@@ -11,10 +11,10 @@ import typer
 from azsup.trainer import UserError
 from azsup_trainers.common.command_line import Device, Run
 from azsup_trainers.common.user_files import STDIN, opened
-from azsup_trainers.transformer.text import aligned_lines, read_blocks, split_lines, tidy
+from azsup_trainers.transformer.data.text import aligned_lines, read_blocks, split_lines, tidy
 
 if TYPE_CHECKING:
-    from azsup_trainers.transformer.translator import Translator
+    from azsup_trainers.transformer.decode.translator import Translator
 
 app = typer.Typer(help="Translate with a trained transformer.", no_args_is_help=True)
 
@@ -74,7 +74,7 @@ def score(
     device: Device = "auto",
 ) -> None:
     """Translate SOURCE, and print BLEU and chrF with sacreBLEU's signatures."""
-    from azsup_trainers.transformer.scoring import bleu_metric, score_lines, tokenizer_for
+    from azsup_trainers.transformer.decode.scoring import bleu_metric, score_lines, tokenizer_for
 
     pairs = list(aligned_lines(source, reference))
     sources, references = [pair[0] for pair in pairs], [tidy(pair[1]) for pair in pairs]
@@ -88,6 +88,6 @@ def score(
 def _load(run: str, device: str) -> "Translator":
     from azsup_trainers.common.checkpoint import open_best
     from azsup_trainers.common.device import open_command_device
-    from azsup_trainers.transformer.translator import Translator
+    from azsup_trainers.transformer.decode.translator import Translator
 
     return Translator.load(open_best(run, "transformer"), open_command_device(device))

@@ -9,9 +9,9 @@ from typing import Any, Literal, Self
 from pydantic import field_validator, model_validator
 
 from azsup.trainer import Adjustment, Duration, Hardware, Memory, Settings, setting
-from azsup_trainers.transformer.footprint import estimate_memory
-from azsup_trainers.transformer.pairs import PairFiles, Skips
-from azsup_trainers.transformer.vocabulary import Vocabularies, Vocabulary
+from azsup_trainers.transformer.data.pairs import PairFiles, Skips
+from azsup_trainers.transformer.data.vocabulary import Vocabularies, Vocabulary
+from azsup_trainers.transformer.memory_estimate import estimate_memory
 
 _PAIRS_CHECKED_AT_LAUNCH = 50_000
 _MOST_THREADS = 16

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from azsup_trainers.sac.pcb.board import Board, Pad, Part, loop, to_board
-from azsup_trainers.sac.pcb.generated import generate
-from azsup_trainers.sac.pcb.pcb_format import PcbDocument
+from azsup_trainers.sac.pcb.formats.generated import generate
+from azsup_trainers.sac.pcb.formats.pcb_format import PcbDocument
 
 SQUARE = [(0, 0), (20, 0), (20, 20), (0, 20)]
 ELL = [(0, 0), (30, 0), (30, 8), (8, 8), (8, 20), (0, 20)]

@@ -12,14 +12,15 @@ import numpy as np
 import azsup
 from azsup.trainer import Job
 from azsup_trainers.common.safe_points import SafePoint, Tick
-from azsup_trainers.sac.pcb import drawing, exploration
+from azsup_trainers.sac.pcb import drawing
 from azsup_trainers.sac.pcb.board import Board, Poses
-from azsup_trainers.sac.pcb.circuit import pack, to_poses
-from azsup_trainers.sac.pcb.episodes import SHAPE, Episodes
-from azsup_trainers.sac.pcb.exploration import Finding, Share
-from azsup_trainers.sac.pcb.files import read_training_boards, write_atomically
-from azsup_trainers.sac.pcb.lanes import Lanes
-from azsup_trainers.sac.pcb.rollouts import roll_out
+from azsup_trainers.sac.pcb.environment import exploration
+from azsup_trainers.sac.pcb.environment.circuit import pack, to_poses
+from azsup_trainers.sac.pcb.environment.episodes import SHAPE, Episodes
+from azsup_trainers.sac.pcb.environment.exploration import Finding, Share
+from azsup_trainers.sac.pcb.environment.vector import Lanes
+from azsup_trainers.sac.pcb.formats.files import read_training_boards, write_atomically
+from azsup_trainers.sac.pcb.placer.rollouts import roll_out
 from azsup_trainers.sac.pcb.warm_up import compile_kernels
 from azsup_trainers.sac.settings import SacSettings
 from azsup_trainers.sac.task import EVALUATION, TRAINING, Evaluation, Experience, Policy

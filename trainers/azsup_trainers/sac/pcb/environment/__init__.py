@@ -1,0 +1,1 @@
+"""Placement as a reinforcement-learning environment: observations, actions and rewards."""

@@ -1,0 +1,112 @@
+"""Many boards side by side. On each, the movable parts act in turn."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from azsup_trainers.common.kernels import kernel
+from azsup_trainers.sac.pcb.board import Board
+from azsup_trainers.sac.pcb.environment.circuit import Array, Layout, Library, pack_all, pick
+from azsup_trainers.sac.pcb.environment.moves import (
+    act,
+    lower_targets,
+    target_reward,
+    wirelength_reward,
+)
+from azsup_trainers.sac.pcb.environment.observation import OBSERVATIONS, observe
+from azsup_trainers.sac.pcb.environment.wiring import euclidean_length, part_hpwl
+from azsup_trainers.sac.task import Floats
+
+
+class _State(NamedTuple):
+    board: Array  # [lanes]
+    part: Array  # [lanes]: whose turn it is
+    layouts: Array  # [lanes, parts, 4]
+    frames: Array  # [lanes, 4]: of that part's latest observation
+    goals: Array  # [lanes, parts, 4]: see `target_reward`
+
+
+@kernel
+def _observe(library: Library, state: _State, gap: float, out: Array) -> None:
+    for lane in range(len(out)):
+        circuit = pick(library, state.board[lane])
+        frame = observe(circuit, state.layouts[lane], state.part[lane], gap, out[lane])
+        for index in range(4):
+            state.frames[lane, index] = frame[index]
+
+
+@kernel
+def _move(
+    library: Library, state: _State, actions: Array, gap: float, by_targets: bool, targets: Array
+) -> tuple[Array, Array]:
+    rewards, ended = np.empty(len(actions)), np.zeros(len(actions), np.bool_)
+    for lane in range(len(actions)):
+        board, part, layout = state.board[lane], state.part[lane], state.layouts[lane]
+        circuit, axes = pick(library, board), state.frames[lane]
+        frame = (axes[0], axes[1], axes[2], axes[3])
+        act(circuit, layout, part, frame, actions[lane])
+        if by_targets:
+            rewards[lane] = target_reward(circuit, layout, part, frame, state.goals[lane, part])
+        else:
+            rewards[lane] = wirelength_reward(circuit, layout, part, gap)
+        lower_targets(circuit, layout, part, targets[library.starts[board, 0] :])
+        while True:
+            part += 1
+            if part == len(circuit.parts):
+                part, ended[lane] = 0, True
+            if not circuit.parts[part].locked:
+                break
+        state.part[lane] = part
+    return rewards, ended
+
+
+class Lanes:
+    """Every board needs a movable part."""
+
+    def __init__(
+        self, boards: Sequence[Board], count: int, gap: float, by_targets: bool = False
+    ) -> None:
+        self.boards, self._gap, self._by_targets = boards, gap, by_targets
+        self._library = pack_all(boards)
+        self.circuits = [pick(self._library, index) for index in range(len(boards))]
+        self.targets = np.full((len(self._library.joined.parts), 2), np.inf)
+        """Each part's best Euclidean length and HPWL so far, board after board."""
+        most = max(len(board.parts) for board in boards)
+        self.state = _State(
+            board=np.zeros(count, np.int64),
+            part=np.zeros(count, np.int64),
+            layouts=np.zeros((count, most, 4)),
+            frames=np.zeros((count, 4)),
+            goals=np.zeros((count, most, 4)),
+        )
+
+    def targets_of(self, board: int) -> Array:
+        """A view."""
+        return self.targets[self._library.starts[board, 0] : self._library.starts[board + 1, 0]]
+
+    def layout(self, lane: int) -> Layout:
+        """A view."""
+        layout: Layout = self.state.layouts[lane, : len(self.boards[self.state.board[lane]].parts)]
+        return layout
+
+    def reset(self, lane: int, board: int, layout: Layout) -> None:
+        state, circuit, movable = self.state, self.circuits[board], self.boards[board].movable
+        state.board[lane], state.part[lane] = board, movable[0]
+        state.layouts[lane, : len(layout)] = layout
+        if self._by_targets:  # The targets are frozen for the episode.
+            state.goals[lane, : len(layout), 2:] = self.targets_of(board)
+            for part in movable:
+                lengths = euclidean_length(circuit, layout, part), part_hpwl(circuit, layout, part)
+                state.goals[lane, part, :2] = lengths
+
+    def observe(self) -> Floats:
+        """For the part whose turn it is in each lane. Call it before each `move`."""
+        observations = np.empty((len(self.state.board), OBSERVATIONS), np.float32)
+        _observe(self._library, self.state, self._gap, observations)
+        return observations
+
+    def move(self, actions: Floats) -> tuple[Array, Array]:
+        """The rewards, and which lanes have ended a step: all their parts have had a turn."""
+        actions = np.ascontiguousarray(actions, np.float32)
+        return _move(self._library, self.state, actions, self._gap, self._by_targets, self.targets)

@@ -1,0 +1,1 @@
+"""Board files: KiCad's and RL_PCB's, read and written."""

@@ -1,0 +1,70 @@
+"""Reading a board file of either kind, and writing one."""
+
+import codecs
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from azsup.trainer import UserError
+from azsup_trainers.common.user_files import first_bytes
+from azsup_trainers.sac.pcb.board import Board, Document, Malformed, Poses
+from azsup_trainers.sac.pcb.formats.generated import generate
+from azsup_trainers.sac.pcb.formats.kicad import KicadDocument
+from azsup_trainers.sac.pcb.formats.pcb_format import PcbDocument
+
+MAX_BYTES = 64 * 2**20
+_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+@dataclass(frozen=True)
+class BoardFile:
+    document: Document
+    encoding: str = "utf-8"
+
+    @property
+    def boards(self) -> list[Board]:
+        return self.document.boards
+
+    def content(self, layouts: Sequence[Poses]) -> bytes:
+        """Bytes that are not valid text, a BOM and the line ends all come out as they went in."""
+        return self.document.rewrite(layouts).encode(self.encoding, "surrogateescape")
+
+
+def read_boards(path: Path) -> BoardFile:
+    """The content decides the format, not the name."""
+    content = first_bytes(path, MAX_BYTES + 1, "Give a .pcb or .kicad_pcb file")
+    encoding = _MARKS.get(content[:2], "utf-8")
+    try:
+        if len(content) > MAX_BYTES:
+            problem = f"the file passes the limit of {MAX_BYTES >> 20} MiB here"
+            raise Malformed(
+                1 + content.count(b"\n"), f"{problem}. Unfilling zones makes one smaller"
+            )
+        text = content.decode(encoding, "surrogateescape" if encoding == "utf-8" else "replace")
+        if not (first := text.lstrip("\ufeff \t\r\n")[:1]):
+            raise Malformed(1, "the file is empty. Give a .pcb or .kicad_pcb file")
+        if first == "(":
+            return BoardFile(KicadDocument(text, path.stem), encoding)
+        return BoardFile(PcbDocument(text), encoding)
+    except Malformed as error:
+        raise UserError(f"{path}, line {error.line}: {error.problem}") from None
+
+
+def read_training_boards(path: Path | None) -> BoardFile:
+    if path is None:
+        return BoardFile(PcbDocument(generate()))
+    file = read_boards(path)
+    for board in file.boards:
+        if not board.movable:
+            raise UserError(f"{path}: every part of {board.name} is locked. Unlock some to train")
+    return file
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{os.getpid()}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,164 @@
+"""KiCad boards, versions 5 to 9."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from azsup_trainers.sac.pcb.board import (
+    BACK,
+    FRONT,
+    MAX_PADS,
+    MAX_PARTS,
+    Board,
+    Box,
+    Part,
+    Point,
+    Poses,
+    to_board,
+)
+from azsup_trainers.sac.pcb.formats import kicad_shapes, sexpr
+from azsup_trainers.sac.pcb.formats.kicad_footprints import Footprint, bounding_box, is_locked
+from azsup_trainers.sac.pcb.formats.sexpr import Node
+from azsup_trainers.sac.pcb.wording import listed, plain
+
+_VERSIONS = range(20170000, 20250000)
+_EDGE = "Edge.Cuts"
+_POWER = re.compile(
+    r"[+-]?(\w?GND\w*|\w+_GND|[ADPT]?V(CC|DD|SS|EE)[\w.]*|V(BUS|BAT+|SYS)|\d+(\.\d+)?V\w*)",
+    re.IGNORECASE,
+)
+_MOUNTING_HOLE = re.compile(r"mount(ing)?_?hole", re.IGNORECASE)
+# Their coordinates are stored in ways that are not rewritten, so a footprint with any stays put.
+_IMMOVABLE_CONTENT = ("dimension", "fp_text_box", "table", "image")
+
+
+class KicadDocument:
+    suffix = ".kicad_pcb"
+
+    def __init__(self, text: str, name: str) -> None:
+        self._text, self._root = text, (root := sexpr.parse(text))
+        if root.name != "kicad_pcb":
+            raise root.error(f"this is a ({plain(root.name)}) file, not a (kicad_pcb) board")
+        if (version := int(root.need("version").number(0, 1e9))) not in _VERSIONS:
+            fix = (
+                "Open and save it in a newer KiCad" if version < _VERSIONS.start else "Use KiCad 9"
+            )
+            raise root.need("version").error(f"format {version} is not KiCad 5 to 9's. {fix}")
+        footprints = _footprints(root)
+        outline = kicad_shapes.outline(root, _edge_paths(root, footprints))
+        # Logos and labels have neither pads nor a courtyard, and take no room.
+        self._footprints = [each for each in footprints if each.body is not None]
+        if not self._footprints:
+            raise root.error("the board has no footprints to place")
+
+        locked = _locked_ids(root)
+        is_locked_ = [
+            is_locked(each.node) or bool(locked & set(each.node.words_of("uuid", "tstamp")))
+            for each in self._footprints
+        ]
+        held = [_must_stay(each, outline) for each in self._footprints]
+        placed = [
+            each.part(by_user or by_us)
+            for each, by_user, by_us in zip(self._footprints, is_locked_, held, strict=True)
+        ]
+        placed += _keep_outs(root)
+        nets = {net: label for each in self._footprints for _, net, label in each.nets()}
+        power = {net for net, label in nets.items() if _POWER.fullmatch(label.rpartition("/")[2])}
+        parts, poses = zip(*placed, strict=True)
+        self.boards = [Board(plain(name), parts, np.array(poses), outline, frozenset(power))]
+
+        self.notes = []
+        if power:
+            names = listed(plain(nets[net]) for net in sorted(power))
+            self.notes.append(f"power nets, left out of the wirelength: {names}")
+        if any(held):
+            names = listed(each.name for each, it in zip(self._footprints, held, strict=True) if it)
+            self.notes.append(f"mechanical footprints, which stay where they are: {names}")
+
+    def rewrite(self, layouts: Sequence[Poses]) -> str:
+        (poses,) = layouts
+        moved = self.boards[0].moved(poses)
+        edits = [
+            edit for part in moved for edit in self._footprints[part].moved_to(poses[part].tolist())
+        ]
+        pieces, position = [], 0
+        for node, replacement in sorted(edits, key=lambda edit: edit[0].start):
+            pieces += [self._text[position : node.start], replacement]
+            position = node.end
+        return "".join([*pieces, self._text[position:]])
+
+    def warnings(self, layouts: Sequence[Poses]) -> list[str]:
+        (poses,), (board,) = layouts, self.boards
+        if not (moved := board.moved(poses)):
+            return []
+        nets = {str(pad.net) for part in moved for pad in board.parts[part].pads}
+        warnings = []
+        if tracks := self._root.all("segment", "arc", "via"):
+            cut = sum(bool(nets & set(track.words_of("net"))) for track in tracks)
+            warnings.append(
+                f"the existing tracks no longer fit: {cut} of {len(tracks)} tracks and vias are on "
+                "nets whose pads moved, and others may now run under a part. Route the board again"
+            )
+        if any(not zone.find("keepout") for zone in self._root.all("zone")):
+            warnings.append("the zones were filled around the old layout. Refill them in KiCad")
+        return warnings
+
+
+def _footprints(root: Node) -> list[Footprint]:
+    nodes, pads = root.all("module", "footprint"), 0
+    if len(nodes) > MAX_PARTS:
+        raise nodes[MAX_PARTS].error(f"a board may have {MAX_PARTS:,} footprints at most")
+    for node in nodes:
+        if (pads := pads + len(node.all("pad"))) > MAX_PADS:
+            raise node.error(f"a board may have {MAX_PADS:,} pads at most")
+    return [Footprint(node) for node in nodes]
+
+
+def _edge_paths(root: Node, footprints: list[Footprint]) -> Iterator[tuple[Node, list[Point]]]:
+    for shape in kicad_shapes.drawn_on(root, _EDGE):
+        yield shape, kicad_shapes.points(shape)
+    for each in footprints:
+        for shape in kicad_shapes.drawn_on(each.node, _EDGE):
+            yield shape, [to_board(each.origin, *point) for point in kicad_shapes.points(shape)]
+
+
+def _locked_ids(root: Node) -> set[str]:
+    """The members of locked groups, and of the groups in those."""
+    groups = root.all("group")
+    members = {
+        key: each.words_of("members") for each in groups for key in each.words_of("id", "uuid")
+    }
+    waiting = [key for each in groups if is_locked(each) for key in each.words_of("members")]
+    locked: set[str] = set()
+    while waiting:
+        locked.add(key := waiting.pop())
+        waiting += members.pop(key, [])
+    return locked
+
+
+def _must_stay(footprint: Footprint, outline: Poses) -> bool:
+    """Nothing but its place says where a mounting hole belongs, unless that is off the board."""
+    node = footprint.node
+    if kicad_shapes.drawn_on(node, _EDGE) or node.find(*_IMMOVABLE_CONTENT) or not node.find("at"):
+        return True
+    is_hole = _MOUNTING_HOLE.search("".join(node.words[:1]))  # One may be wired to ground.
+    if not is_hole and any(footprint.nets()):
+        return False
+    corners, place = outline.reshape(-1, 2), np.array(footprint.origin[:2])
+    return bool((corners.min(0) <= place).all() and (place <= corners.max(0)).all())
+
+
+def _keep_outs(root: Node) -> Iterator[tuple[Part, tuple[float, float, float]]]:
+    """Rule areas that forbid footprints, each as a locked part of the size of its bounding box."""
+    for zone in root.all("zone"):
+        rules = zone.find("keepout")
+        if rules is None or rules.words_of("footprints") != ["not_allowed"]:
+            continue
+        layers = set(zone.words_of("layer", "layers"))
+        front, back = (bool(layers & {f"{side}.Cu", "*.Cu", "F&B.Cu"}) for side in "FB")
+        box = bounding_box(kicad_shapes.polygon(zone.need("polygon")))
+        if box and (front or back):
+            far = Box(0, 0, box.width, box.height) if front and back else None
+            part = Part("keep-out", box.width, box.height, True, (), FRONT if front else BACK, far)
+            yield part, (box.u, box.v, 0.0)

@@ -1,0 +1,1 @@
+"""Placing a board with a trained policy: `azsup sac place`."""

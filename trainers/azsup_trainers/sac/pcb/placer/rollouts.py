@@ -1,0 +1,104 @@
+"""Letting a policy place boards, and measuring the layouts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from azsup_trainers.common.safe_points import Tick
+from azsup_trainers.sac.pcb.board import Board, Poses
+from azsup_trainers.sac.pcb.environment.circuit import Circuit, Layout, pack, to_layout
+from azsup_trainers.sac.pcb.environment.geometry import TOLERANCE, faults
+from azsup_trainers.sac.pcb.environment.moves import random_start
+from azsup_trainers.sac.pcb.environment.vector import Lanes
+from azsup_trainers.sac.pcb.environment.wiring import board_hpwl
+from azsup_trainers.sac.task import Policy
+
+STEPS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    poses: Poses
+    hpwl: float
+    overlaps: int
+    outside: int
+    depth: float
+    """Of all the overlaps together; 0 if it is legal."""
+
+    @property
+    def legal(self) -> bool:
+        return not (self.overlaps or self.outside)
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """Lower is better."""
+        return self.depth, self.hpwl
+
+
+def measure(board: Board, poses: Poses, gap: float = 0.0) -> Placement:
+    circuit, layout = pack(board), to_layout(poses)
+    overlaps, outside, depth = faults(circuit, layout, gap)
+    hpwl = board_hpwl(circuit, layout)
+    return Placement(poses, hpwl, overlaps, outside, depth if overlaps or outside else 0.0)
+
+
+@dataclass
+class Trial:
+    """One random start on one board."""
+
+    board: int
+    start_hpwl: float
+    steps: int
+    best: Layout
+    """The legal layout with the least wire after any step; failing that, the nearest to legal."""
+    rank: tuple[float, float] = (np.inf, np.inf)
+    total_reward: float = 0.0
+
+    def consider(self, circuit: Circuit, layout: Layout) -> None:
+        hpwl = board_hpwl(circuit, layout)
+        if (0.0, hpwl) < self.rank:
+            depth = faults(circuit, layout, 0.0)[2]
+            if (rank := (depth if depth > TOLERANCE else 0.0, hpwl)) < self.rank:
+                self.rank, self.best = rank, layout.copy()
+
+    @property
+    def legal(self) -> bool:
+        return self.depth == 0
+
+    @property
+    def depth(self) -> float:
+        return self.rank[0]
+
+    @property
+    def hpwl(self) -> float:
+        return self.rank[1]
+
+
+def roll_out(
+    lanes: Lanes, policy: Policy, rng: np.random.Generator, tick: Tick, steps: int = STEPS
+) -> list[Trial]:
+    """A trial in each lane, on the boards in turn. Locked parts stay where they are.
+
+    `tick` gets the share done. A large board gets a step for each mm of its length, if more.
+    """
+    trials = []
+    for lane in range(len(lanes.state.board)):
+        index = lane % len(lanes.boards)
+        board, circuit = lanes.boards[index], lanes.circuits[index]
+        lanes.reset(lane, index, layout := random_start(board, circuit, rng))
+        low, high = board.bounds
+        length = max(steps, int(max(high - low)))
+        trials.append(Trial(index, board_hpwl(circuit, layout), length, layout))
+    agents = np.array([len(lanes.boards[trial.board].movable) for trial in trials])
+    turns = agents * [trial.steps for trial in trials]
+    totals = np.zeros(len(trials))
+    for turn in range(turns.max()):
+        rewards, stepped = lanes.move(policy(lanes.observe()))
+        going = turn < turns
+        totals += rewards * going
+        for lane in np.flatnonzero(stepped & going).tolist():
+            trials[lane].consider(lanes.circuits[trials[lane].board], lanes.layout(lane))
+        tick(1 / turns.max())
+    for trial, total in zip(trials, totals / agents, strict=True):
+        trial.total_reward = float(total)
+    return trials

@@ -1,1 +1,0 @@
-"""Tricks that help only the CPU. Nothing here changes what is computed."""

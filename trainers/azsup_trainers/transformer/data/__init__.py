@@ -1,0 +1,1 @@
+"""From users' text files to batches of token ids."""

@@ -1,0 +1,1 @@
+"""Translating with trained weights, and scoring the result."""
