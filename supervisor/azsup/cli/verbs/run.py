@@ -1,4 +1,3 @@
-import shlex
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -31,13 +30,15 @@ def command(
 
 def _describe(plan: "Plan") -> None:
     from azsup.cli.display import print_table, say
+    from azsup.runs.secrets import command_text, mask_values
     from azsup.units import setting_text
 
     spec = plan.spec
-    say(f"would run {spec.trainer or shlex.join(spec.command)} in {spec.origin.cwd}", "bold")
+    say(f"would run {spec.trainer or command_text(spec.command)} in {spec.origin.cwd}", "bold")
     for note in plan.notes:
         say(f"azsup: {note}")
-    rows = [[key, setting_text(each.value), each.source] for key, each in spec.settings.items()]
+    values = mask_values(spec.values())
+    rows = [[key, setting_text(values[key]), each.source] for key, each in spec.settings.items()]
     if rows:
         print_table(rows, ["SETTING", "VALUE", "SOURCE"])
     else:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from azsup.client.link import ATTEMPT_VARIABLE, RUN_VARIABLE
 from azsup.hardware import processes
+from azsup.runs.secrets import mask_text
 from azsup.runs.spec import Origin
 
 _INJECT_DIR = str(Path(__file__).parents[2] / "probe" / "inject")
@@ -15,12 +16,12 @@ _LOCATING = re.compile(
     r"|(CONDA|CUDA|CUDNN|PYENV)_\w+|(NVIDIA|HIP|ROCR)_VISIBLE_DEVICES|LOADEDMODULES|MODULEPATH"
 )
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|KEY|CREDENTIAL|AUTH")
-_SECRET_VALUE = re.compile(r"://[^/\s]*@|://\S*/t/")  # A password or conda token in a URL.
+_SECRET_VALUE = re.compile(r"://\S*[@?]")  # A URL's login or query may hold one under any name.
 
 
 def is_recorded(name: str, value: str) -> bool:
     """Whether a variable locates software or GPUs. Any other may be a secret."""
-    secret = _SECRET_NAME.search(name) or _SECRET_VALUE.search(value)
+    secret = _SECRET_NAME.search(name) or _SECRET_VALUE.search(value) or mask_text(value) != value
     return bool(_LOCATING.fullmatch(name)) and not secret
 
 
