@@ -16,16 +16,16 @@ import torch
 
 from azsup.settings.layers import Layer, profile_layers, resolve
 from azsup.trainer import read_hardware
-from azsup_trainers.alphazero.evaluator import Evaluator, make_evaluator
-from azsup_trainers.alphazero.game import Game
-from azsup_trainers.alphazero.kernels.features import describe_each, empty_features
-from azsup_trainers.alphazero.kernels.rules import empty_positions
-from azsup_trainers.alphazero.kernels.solver import make_solver
-from azsup_trainers.alphazero.kernels.warm_up import load_kernels
+from azsup_trainers.alphazero.games.dots_and_boxes.features import describe_each, empty_features
+from azsup_trainers.alphazero.games.dots_and_boxes.game import Game
+from azsup_trainers.alphazero.games.dots_and_boxes.rules import empty_positions
+from azsup_trainers.alphazero.games.dots_and_boxes.solver import make_solver
 from azsup_trainers.alphazero.network import Network, Shape
 from azsup_trainers.alphazero.registration import TRAINER
-from azsup_trainers.alphazero.self_play import play
-from azsup_trainers.alphazero.self_play_pool import KEPT_BYTES, SelfPlayPool
+from azsup_trainers.alphazero.search.evaluator import Evaluator, make_evaluator
+from azsup_trainers.alphazero.search.warm_up import load_kernels
+from azsup_trainers.alphazero.train.self_play import play
+from azsup_trainers.alphazero.train.self_play_pool import KEPT_BYTES, SelfPlayPool
 from azsup_trainers.common.allocator import keep_freed_memory
 from azsup_trainers.common.device import open_device
 from azsup_trainers.common.workers import WorkerPool

@@ -15,12 +15,12 @@ from pathlib import Path
 
 import numpy as np
 
-from azsup_trainers.alphazero.engine import Engine
-from azsup_trainers.alphazero.game import Game
-from azsup_trainers.alphazero.kernels.scripted import CHAINS, GREEDY
-from azsup_trainers.alphazero.kernels.solver import make_solver
-from azsup_trainers.alphazero.matches import Fixtures, Score, play_games
-from azsup_trainers.alphazero.players import exact_values, scripted
+from azsup_trainers.alphazero.games.dots_and_boxes.game import Game
+from azsup_trainers.alphazero.games.dots_and_boxes.scripted import CHAINS, GREEDY
+from azsup_trainers.alphazero.games.dots_and_boxes.solver import make_solver
+from azsup_trainers.alphazero.play.engine import Engine
+from azsup_trainers.alphazero.search.matches import Pairings, Score, play_games
+from azsup_trainers.alphazero.search.players import exact_values, scripted
 
 BOARDS = {"3x3": (3, "3m", "3x3.jsonl"), "5x5": (5, "15m", "5x5-endgames.jsonl")}
 PERFECT_FROM_EDGES = 24  # All of a 3x3 board.
@@ -69,7 +69,7 @@ def evaluate(run, cases, count):
     else:
         name, starters = "against greedy, perfect from 24 edges", np.arange(count) % 2
     players = searching.player, perfect_when_late(board)
-    print(f"{name}: {Score.of(play_games(board, players, Fixtures(seeds[:count], starters), 0))}")
+    print(f"{name}: {Score.of(play_games(board, players, Pairings(seeds[:count], starters), 0))}")
 
 
 def main():

@@ -10,12 +10,12 @@ from alphazero_speed import open_spiel
 
 from azsup.settings.layers import Layer, profile_layers, resolve
 from azsup.trainer import read_hardware
-from azsup_trainers.alphazero.arena import Arena
-from azsup_trainers.alphazero.kernels.warm_up import load_kernels
 from azsup_trainers.alphazero.network import Network, Shape, Weights
 from azsup_trainers.alphazero.registration import TRAINER
-from azsup_trainers.alphazero.self_play_pool import SelfPlayPool
+from azsup_trainers.alphazero.search.warm_up import load_kernels
 from azsup_trainers.alphazero.settings import AlphaZeroSettings
+from azsup_trainers.alphazero.train.arena import Arena
+from azsup_trainers.alphazero.train.self_play_pool import SelfPlayPool
 from azsup_trainers.common.device import Compute, open_device
 from gpu_check.probe import Probe, StepFailed
 from gpu_check.steps import sizes

@@ -24,6 +24,6 @@ def open_torch(probe: Probe) -> None:
 
 def compile_kernels(_probe: Probe) -> None:
     """Into the user's cache, so that no measurement is charged for it."""
-    from azsup_trainers.alphazero.kernels.warm_up import load_kernels
+    from azsup_trainers.alphazero.search.warm_up import load_kernels
 
     load_kernels()

@@ -1,7 +1,7 @@
 import pytest
 
 from azsup.trainer import Job
-from azsup_trainers.alphazero.training import train
+from azsup_trainers.alphazero.train.loop import train
 from tests.trainers.alphazero.slow_twins import tiny
 
 

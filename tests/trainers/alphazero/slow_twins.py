@@ -7,10 +7,10 @@ import zlib
 import numpy as np
 import torch
 
-from azsup_trainers.alphazero.evaluator import Evaluator
-from azsup_trainers.alphazero.game import Game
-from azsup_trainers.alphazero.kernels.solver import make_solver, solve
-from azsup_trainers.alphazero.players import exact_values
+from azsup_trainers.alphazero.games.dots_and_boxes.game import Game
+from azsup_trainers.alphazero.games.dots_and_boxes.solver import make_solver, solve
+from azsup_trainers.alphazero.search.evaluator import Evaluator
+from azsup_trainers.alphazero.search.players import exact_values
 from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.common.device import Compute
 

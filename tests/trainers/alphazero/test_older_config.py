@@ -106,7 +106,7 @@ def test_each_gpu_profile_has_its_stated_sizes(tmp_path, profile, sizes):
 
 def test_registering_the_trainer_and_its_commands_imports_nothing_heavy():
     code = (
-        "import sys, azsup_trainers.alphazero.registration, azsup_trainers.alphazero.commands;"
+        "import sys, azsup_trainers.alphazero.registration, azsup_trainers.alphazero.play.commands;"
         "print(*{'torch', 'numpy', 'numba', 'textual'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from azsup_trainers.alphazero.graph_body import GraphBody
-from azsup_trainers.alphazero.kernels import features
-from azsup_trainers.alphazero.kernels.rules import Board, make_board
+from azsup_trainers.alphazero.games.dots_and_boxes import features
+from azsup_trainers.alphazero.games.dots_and_boxes.graph_body import GraphBody
+from azsup_trainers.alphazero.games.dots_and_boxes.rules import Board, make_board
 from azsup_trainers.alphazero.settings import Body
 from azsup_trainers.common.state_files import host_copy
 
@@ -87,13 +87,13 @@ def _grid(board: Board) -> tuple[Tensor, Tensor]:
     rows, cols, edges = board.rows, board.cols, board.edges
     across = torch.arange((rows + 1) * cols).view(rows + 1, cols, 1)
     down = across.numel() + torch.arange(rows * (cols + 1)).view(rows, cols + 1, 1)
-    boxes = features.EDGE_PLANES * edges + torch.arange(board.boxes).view(rows, cols, 1)
-    each, both = features.EDGE_PLANES, 2 * features.EDGE_PLANES
+    boxes = features.EDGE_PSLOTS * edges + torch.arange(board.boxes).view(rows, cols, 1)
+    each, both = features.EDGE_PSLOTS, 2 * features.EDGE_PSLOTS
     always_zero = features.plane_width(board) + features.UNUSED
-    places = torch.full((rows + 1, cols + 1, both + features.BOX_PLANES), always_zero)
+    places = torch.full((rows + 1, cols + 1, both + features.BOX_PSLOTS), always_zero)
     places[:, :-1, :each] = across + edges * torch.arange(each)
     places[:-1, :, each:both] = down + edges * torch.arange(each)
-    places[:-1, :-1, both:] = boxes + board.boxes * torch.arange(features.BOX_PLANES)
+    places[:-1, :-1, both:] = boxes + board.boxes * torch.arange(features.BOX_PSLOTS)
     cells = 2 * torch.arange((rows + 1) * (cols + 1)).view(rows + 1, cols + 1)
     return places, torch.cat([cells[:, :-1].flatten(), cells[:-1].flatten() + 1])
 

@@ -8,7 +8,7 @@ TRAINER = Trainer(
     name="alphazero",
     summary="AlphaZero for Dots and Boxes",
     settings=AlphaZeroSettings,
-    train="azsup_trainers.alphazero.training:train",
+    train="azsup_trainers.alphazero.train.loop:train",
     main_metric="rating",
     plots=(
         ("loss", "policy_loss", "value_loss"),
@@ -28,7 +28,7 @@ TRAINER = Trainer(
         ("buffer", "replay_size"),
     ),
     cycle="arena_mode",
-    commands="azsup_trainers.alphazero.commands:app",
+    commands="azsup_trainers.alphazero.play.commands:app",
     exports=("checkpoint.json", "weights.safetensors"),
     convert_config=convert_config,
 )

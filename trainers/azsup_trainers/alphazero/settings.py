@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from azsup.trainer import Adjustment, Hardware, Memory, PhaseSearch, Settings, setting
-from azsup_trainers.alphazero import footprint
+from azsup_trainers.alphazero import estimates
 
 ArenaMode = Literal["batch", "cpu", "gpu"]
 Body = Literal["resnet", "graph"]
@@ -90,7 +90,7 @@ class AlphaZeroSettings(Settings):
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
-        if footprint.weight_count(self) > 10**9:
+        if estimates.weight_count(self) > 10**9:
             raise ValueError("the network would have over a billion weights. Lower filters")
         if self.cuda_graphs and self.network == "graph":
             raise ValueError("cuda_graphs needs fixed shapes. Turn it off, or set network=resnet")
@@ -105,7 +105,7 @@ class AlphaZeroSettings(Settings):
             )
         if self.micro_batch:
             return
-        quick = max(16, _FLOPS_A_PIECE // footprint.forward_flops(self))
+        quick = max(16, _FLOPS_A_PIECE // estimates.forward_flops(self))
         if self.device == "cpu" and quick < self.batch_size:
             size = 1 << (quick.bit_length() - 1)
             yield Adjustment("micro_batch", size, "so that a pause or a stop is answered quickly")
@@ -113,10 +113,10 @@ class AlphaZeroSettings(Settings):
             yield Adjustment("micro_batch", self.batch_size, "the whole batch")
 
     def estimate_memory(self) -> Memory:
-        return footprint.estimate_memory(self)
+        return estimates.estimate_memory(self)
 
     def speed_choices(self, hardware: Hardware) -> dict[str, list[Any]]:
-        most = footprint.LEAVES_A_GAME * self.games
+        most = estimates.LEAVES_A_GAME * self.games
         at_once = sorted({min(size, most) for size in (32, 128, 256, 512, 1024)})
         if self.device == "cpu":
             workers = sorted({1, max(1, hardware.cpus // 2), hardware.cpus})

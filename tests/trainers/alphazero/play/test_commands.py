@@ -1,0 +1,94 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from azsup.trainer import Job, UserError
+from azsup_trainers.alphazero.games.dots_and_boxes.game import Game
+from azsup_trainers.alphazero.games.dots_and_boxes.rules import make_board
+from azsup_trainers.alphazero.play.commands import app
+from azsup_trainers.alphazero.play.positions_file import read_positions
+from azsup_trainers.alphazero.train.loop import train
+from azsup_trainers.common.checkpoint import saved_in
+from tests.trainers.alphazero.slow_twins import minimax, random_game, tiny, undrawn
+
+BOARD = make_board(2, 3)
+
+
+def lines(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+@pytest.fixture
+def games(tmp_path):
+    games = [random_game(BOARD, left, seed) for seed in range(3) for left in range(10)]
+    path = tmp_path / "positions.jsonl"
+    path.write_text("".join(json.dumps({"moves": game.moves}) + "\n" for game in games))
+    return path, games
+
+
+def test_analyse_gives_the_best_move_and_the_final_margin(trained, games):
+    path, games = games
+    for game, answer in zip(games, lines("analyse", trained, path), strict=True):
+        truth = minimax(2, 3, undrawn(game)) or {None: 0}
+        assert truth[answer["move"]] == max(truth.values())
+        assert answer["value"] == game.lead(game.mover) + max(truth.values())
+
+
+@pytest.mark.parametrize("options", [["--simulations", 0], ["--simulations", 2, "--no-solver"]])
+def test_without_the_solver_the_answers_are_the_networks(trained, games, options):
+    path, games = games
+    answers = lines("analyse", trained, path, *options)
+    for game, answer in zip(games, answers, strict=True):
+        assert answer["move"] in (undrawn(game) or [None])
+    assert sum(answer["value"] % 1 != 0 for answer in answers) >= 4
+
+
+def test_match_scores_the_first_of_two_checkpoints(trained, tmp_path):
+    train(Job(tiny(iterations=1, learning_rate=1e-9), tmp_path))
+    early, late = saved_in(tmp_path)[0], saved_in(trained)[-1]
+    options = "--games", 200, "--simulations", 0, "--json"
+    (one_way,), (other_way,) = (
+        lines("match", late, early, *options),
+        lines("match", early, late, *options),
+    )
+    assert one_way["wins"] + one_way["draws"] + one_way["losses"] == 200
+    assert one_way["wins"] == other_way["losses"] > one_way["losses"]
+    assert one_way["mean_margin"] == -other_way["mean_margin"] > 0
+    assert one_way["win_rate_low"] < one_way["win_rate"] <= one_way["win_rate_high"]
+
+
+def test_play_in_a_pipe_says_what_to_use(trained):
+    with pytest.raises(UserError, match="needs a terminal"):
+        lines("play", trained)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, encoding):
+    path = tmp_path / "positions.jsonl"
+    path.write_bytes('{"Moves": [1, 2.0], "tag": "é"}\r\n\r\n {"moves": []}'.encode(encoding))
+    assert [game.moves for game in read_positions(path, BOARD)] == [[1, 2], Game(BOARD).moves]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("moves 1 2", "not JSON"),
+        ("[" * 5000, "not JSON"),
+        (" " * 70_000 + "{}", "over 64 KiB"),
+        ("[1, 2]", "should be a list of edge numbers"),
+        ('{"moves": [true]}', "should be a list of edge numbers"),
+        ('{"moves": [1], "MOVES": [2]}', "given twice"),
+        ('{"moves": [1, 1]}', "edge 1 is drawn twice"),
+        ('{"moves": [-1]}', "there is no edge -1; they are 0 to 16"),
+        ('{"moves": [], "rows": 3, "cols": 2}', "on 3×2 boxes, and the network plays 2×3"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_bad_position_is_refused_with_its_line(tmp_path, line, message):
+    path = tmp_path / "positions.jsonl"
+    path.write_text(f'{{"moves": []}}\n{line}\n')
+    with pytest.raises(UserError, match=f"line 2: .*{message}"):
+        read_positions(path, BOARD)

@@ -1,0 +1,1 @@
+"""The games: rules, features, solvers and fixed opponents."""

@@ -1,0 +1,1 @@
+"""Dots and Boxes. Only `graph_body` imports torch."""

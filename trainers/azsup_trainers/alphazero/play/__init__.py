@@ -1,0 +1,1 @@
+"""Using a trained network: `azsup alphazero play`, `analyse` and `match`."""

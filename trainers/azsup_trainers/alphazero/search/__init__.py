@@ -1,0 +1,1 @@
+"""Tree search, the network evaluations that it asks for, and games played with it."""

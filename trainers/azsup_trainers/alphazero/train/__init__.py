@@ -1,0 +1,1 @@
+"""Training: self-play, updates, the arena and the rating."""

@@ -1,0 +1,98 @@
+"""What the user is told after each iteration, and at the end."""
+
+import azsup
+from azsup.trainer import Job
+from azsup_trainers.alphazero.games.dots_and_boxes.picture import storyboard
+from azsup_trainers.alphazero.games.dots_and_boxes.rules import Board
+from azsup_trainers.alphazero.settings import AlphaZeroSettings
+from azsup_trainers.alphazero.train.arena import Outcome
+from azsup_trainers.alphazero.train.rating import OPPONENTS, Strength
+from azsup_trainers.alphazero.train.state import Counters
+
+_SPEED_INTERVAL_S = 1.0
+_TABLE_ROWS = 8
+_COLUMNS = ("iteration", "mode", "won", "drawn", "lost", "win rate", "95% interval", "verdict")
+
+
+class SpeedMeter:
+    """Logs one iteration's self-play speed as it goes. Only network evaluations count."""
+
+    def __init__(self, job: Job[AlphaZeroSettings], step: int) -> None:
+        self._clock, self._step = job.elapsed_s, step
+        self._started_s = self._logged_s = self._clock()
+        self._total = self._logged = 0
+
+    def add(self, evaluations: int) -> None:
+        self._total += max(0, evaluations)
+        if (passed_s := self._clock() - self._logged_s) >= _SPEED_INTERVAL_S:
+            azsup.log(self._step, simulations_per_s=(self._total - self._logged) / passed_s)
+            self._logged, self._logged_s = self._total, self._logged_s + passed_s
+
+    def overall(self) -> float:
+        return self._total / max(self._clock() - self._started_s, 1e-3)
+
+
+def report_iteration(
+    counters: Counters, metrics: dict[str, float], outcome: Outcome, strength: Strength
+) -> None:
+    score, promoted = outcome.score, counters.best_iteration == counters.iteration
+    low, high = score.interval()
+    azsup.log(
+        counters.iteration,
+        **metrics,
+        win_rate=score.win_rate,
+        win_rate_low=low,
+        win_rate_high=high,
+        wins=score.wins,
+        draws=score.draws,
+        losses=score.losses,
+        promoted=int(promoted),
+        **strength.metrics(),
+        games=counters.games,
+    )
+    perfect = "" if strength.perfect_moves is None else f"  perfect {strength.perfect_moves:.0%}"
+    loss = f"  loss {metrics['loss']:.3f}" if "loss" in metrics else ""
+    print(
+        f"iteration {counters.iteration}{loss}  rating {strength.rating}"
+        f"{perfect}  arena ({outcome.mode}) {score}  {'promoted' if promoted else 'not promoted'}",
+        flush=True,
+    )
+
+
+def show_arena(
+    job: Job[AlphaZeroSettings], board: Board, counters: Counters, outcome: Outcome
+) -> None:
+    score, promoted = outcome.score, counters.best_iteration == counters.iteration
+    low, high = score.interval()
+    row: list[object] = [counters.iteration, outcome.mode, score.wins, score.draws, score.losses]
+    row += [f"{score.win_rate:.0%}", f"{low:.0%}-{high:.0%}", "promoted" if promoted else "-"]
+    counters.arenas = [list(map(str, row)), *counters.arenas][:_TABLE_ROWS]
+    job.show("Arena", columns=_COLUMNS, rows=counters.arenas)
+
+    game = counters.iteration % score.games
+    margin = int(outcome.games.margins[game])
+    initials = "BC" if outcome.games.starters[game] else "CB"
+    boxes = (board.boxes + margin) // 2, (board.boxes - margin) // 2
+    heading = f"Candidate {boxes[0]}, Best {boxes[1]}; {initials[0]} moved first"
+    pictures = storyboard(board, outcome.games.moves[game].tolist(), initials)
+    job.show("A game from the latest arena", text=f"{heading}\n{pictures}")
+
+
+def summary(counters: Counters) -> list[str]:
+    if not counters.iteration:
+        return ["no iteration was completed. Allow more time, or set fewer games"]
+    lines = [
+        f"iterations: {counters.iteration}; self-play games: {counters.games:,}; "
+        f"promotions: {counters.promotions}"
+    ]
+    strength = counters.best_strength
+    if not strength:
+        return [*lines, "no candidate has been promoted, so the best network is still the first"]
+    rates = ", ".join(f"{strength[f'vs_{name}']:.0%} against {name}" for name in OPPONENTS)
+    lines.append(f"best network: iteration {counters.best_iteration}, rating {strength['rating']}")
+    lines.append(f"it scores {rates}")
+    if strength["perfect_moves"] is not None:
+        lines.append(
+            f"without search, {strength['perfect_moves']:.0%} of its late moves are perfect"
+        )
+    return lines

@@ -1,0 +1,138 @@
+"""Where self-play runs: in CPU workers, in a worker for each GPU, or in this process."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from azsup_trainers.alphazero.compiler import Array
+from azsup_trainers.alphazero.games.dots_and_boxes.solver import make_solver
+from azsup_trainers.alphazero.network import Shape, Weights
+from azsup_trainers.alphazero.search.evaluator import make_evaluator
+from azsup_trainers.alphazero.settings import AlphaZeroSettings
+from azsup_trainers.alphazero.train.replay import Samples
+from azsup_trainers.alphazero.train.self_play import Played, Tally, play, split_games
+from azsup_trainers.common.allocator import keep_freed_memory
+from azsup_trainers.common.device import Compute, open_device
+from azsup_trainers.common.workers import Beat, WorkerPool
+
+_SOLVER_TABLE_BITS = 18
+_MOST_GAMES_A_TASK = 8192
+_GAMES_RANGE = 2**22  # A beat is one number, so games go in its low bits and evaluations above.
+KEPT_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class _Task:
+    weights: Weights
+    settings: AlphaZeroSettings
+    seeds: Array
+
+
+class _Player:
+    def __init__(self, settings: AlphaZeroSettings, compute: Compute) -> None:
+        shape = Shape.of(settings.model_dump())
+        self._board = shape.board()
+        self._solver = make_solver(self._board, _SOLVER_TABLE_BITS)
+        self._evaluator = make_evaluator(shape, compute, settings.cuda_graphs)
+
+    def __call__(self, task: _Task, beat: Beat) -> Played:
+        def tally(games: int, evaluations: int) -> None:
+            beat(evaluations * _GAMES_RANGE + games)
+
+        self._evaluator.load(task.weights)
+        return play(self._board, self._solver, self._evaluator, task.settings, task.seeds, tally)
+
+
+def worker_devices(settings: AlphaZeroSettings, on_gpu: bool, gpus: int) -> list[str]:
+    """One for each worker. With none, the trainer's own process plays, in its own context."""
+    if not on_gpu:
+        return ["cpu"] * settings.workers
+    count = 1 if ":" in settings.device else min(gpus, settings.workers)
+    return [f"cuda:{index}" for index in range(count)] if count > 1 else []
+
+
+def claim_device(folder: Path, devices: int) -> int:
+    """The first device that no living process has locked, so a new worker takes a dead one's."""
+    for index in range(devices):
+        descriptor = os.open(folder / str(index), os.O_CREAT | os.O_RDWR)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+        else:
+            return index
+    raise RuntimeError("every device is held by another self-play worker")
+
+
+def _start_worker(
+    settings: AlphaZeroSettings, devices: Sequence[str], locks: Path | None
+) -> _Player:
+    device = devices[claim_device(locks, len(devices)) if locks else 0]
+    keep_freed_memory(KEPT_BYTES)
+    torch.backends.cudnn.benchmark = settings.cudnn_benchmark
+    return _Player(settings, open_device(device, settings.precision))
+
+
+class SelfPlayPool:
+    def __init__(
+        self,
+        settings: AlphaZeroSettings,
+        compute: Compute,
+        devices: Sequence[str],
+        note: Callable[[str], None] = print,
+    ) -> None:
+        self._locks = tempfile.TemporaryDirectory(prefix="azsup-") if len({*devices}) > 1 else None
+        locks = Path(self._locks.name) if self._locks else None
+        self.workers: WorkerPool[_Task, Played] = WorkerPool(
+            "self-play",
+            len(devices),
+            partial(_start_worker, settings, devices, locks),
+            environment={} if compute.is_cuda else {"CUDA_VISIBLE_DEVICES": ""},
+            note=note,
+        )
+        self._board = Shape.of(settings.model_dump()).board()
+        self._here = None if devices else _Player(settings, compute)
+
+    def warm_up(
+        self, weights: Weights, settings: AlphaZeroSettings, tick: Callable[[], None]
+    ) -> None:
+        """Wait for the workers and have them load the kernels, which is not self-play's time."""
+        self.workers.map(
+            [_Task(weights, settings, np.zeros(0, np.int64))] * len(self.workers.pids),
+            lambda _: tick(),
+        )
+
+    def close(self) -> None:
+        self.workers.close()
+        if self._locks:
+            self._locks.cleanup()
+
+    def play(
+        self, weights: Weights, settings: AlphaZeroSettings, seeds: Array, tally: Tally
+    ) -> Played:
+        """`tally` is called ten times a second or more; a lost worker's share comes off again."""
+
+        def tick(done: float) -> None:
+            evaluations = round(done / _GAMES_RANGE)
+            tally(round(done) - evaluations * _GAMES_RANGE, evaluations)
+
+        processes = max(1, len(self.workers.pids))
+        count = processes * -(-len(seeds) // (processes * _MOST_GAMES_A_TASK))
+        shares = split_games(self._board, seeds, settings.random_openings, min(count, len(seeds)))
+        tasks = [_Task(weights, settings, seeds[share]) for share in shares]
+        if self._here:
+            results = [self._here(task, tick) for task in tasks]
+        else:
+            results = self.workers.map(tasks, tick)
+        # Back in the seeds' order, so that the number of workers changes nothing.
+        games = np.concatenate([h[each.games] for h, each in zip(shares, results, strict=True)])
+        order, joined = np.argsort(games, kind="stable"), Samples.join([r.samples for r in results])
+        evaluations = sum(result.evaluations for result in results)
+        return Played(Samples(*(part[order] for part in joined)), evaluations, games[order])

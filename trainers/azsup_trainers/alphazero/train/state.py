@@ -1,0 +1,103 @@
+"""All that a run needs to go on, and its checkpoints."""
+
+import math
+import time
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import torch
+
+from azsup.trainer import Job
+from azsup_trainers.alphazero.network import Shape, Weights
+from azsup_trainers.alphazero.settings import AlphaZeroSettings
+from azsup_trainers.alphazero.train.learner import Learner
+from azsup_trainers.alphazero.train.limits import Limits
+from azsup_trainers.alphazero.train.replay import Replay
+from azsup_trainers.common.checkpoint import Checkpoint
+from azsup_trainers.common.device import Compute
+from azsup_trainers.common.failures import non_finite
+from azsup_trainers.common.state_files import all_finite
+from azsup_trainers.common.store import CheckpointStore
+
+_QUICK_SAVE_S = 0.1
+_MOST_TIME_SAVING = 0.02
+
+
+@dataclass
+class Underway:
+    """An iteration whose self-play is done. Before that, it has nothing to save."""
+
+    new_samples: int
+    updates_done: int = 0
+    loss_sums: torch.Tensor = field(default_factory=lambda: torch.zeros(2))
+    metrics: dict[str, float] = field(default_factory=dict)
+
+    def updates(self, settings: AlphaZeroSettings) -> int:
+        return math.ceil(settings.epochs * self.new_samples / settings.batch_size)
+
+
+@dataclass
+class Counters:
+    iteration: int = 0
+    """How many are complete."""
+    games: int = 0
+    promotions: int = 0
+    best_iteration: int = 0
+    best_strength: dict[str, float | None] = field(default_factory=dict)
+    arenas: list[list[str]] = field(default_factory=list)
+    """The latest rows of the dashboard's table."""
+
+
+class TrainingState:
+    def __init__(self, job: Job[AlphaZeroSettings], compute: Compute) -> None:
+        self.shape = Shape.of(job.settings.model_dump())
+        torch.manual_seed(job.settings.seed)
+        self.learner = Learner(self.shape, compute)
+        self.replay = Replay(self.shape.board())
+        self.limits = Limits(job)
+        self.counters = Counters()
+        self.underway: Underway | None = None
+        self._store = CheckpointStore(job, "alphazero")
+        self._next_save_at = 0.0
+
+        checkpoint = self._store.newest()
+        if checkpoint:
+            self._load_state_dict(checkpoint.state())
+        elif job.start_from:
+            self.learner.network.load_state_dict(Checkpoint.open(job.start_from).weights())
+        self.best: Weights = checkpoint.weights() if checkpoint else self.learner.network.weights()
+        self._best_is_saved = checkpoint is not None
+        self.limits.start(self.counters.iteration, checkpoint.settings if checkpoint else None)
+
+    def _load_state_dict(self, state: dict[str, Any]) -> None:
+        self.learner.load_state_dict(state["learner"])
+        self.replay.load_state_dict(state["replay"])
+        self.counters = Counters(**state["counters"])
+        self.underway = Underway(**state["underway"]) if state["underway"] else None
+        self.limits.waived = state["waived_limits"]
+
+    def promote(self, weights: Weights) -> None:
+        self.best, self._best_is_saved = weights, False
+        self.counters.promotions += 1
+        self.counters.best_iteration = self.counters.iteration
+
+    def save(self) -> None:
+        started = time.monotonic()
+        state = {
+            "learner": self.learner.state_dict(),
+            "replay": self.replay.state_dict(),
+            "counters": asdict(self.counters),
+            "underway": asdict(self.underway) if self.underway else None,
+            "waived_limits": self.limits.waived,
+        }
+        if not all_finite(state["learner"]):
+            raise non_finite("the candidate's weights", self.counters.iteration + 1)
+        self._store.save(self.counters.iteration, self.best, state, best=not self._best_is_saved)
+        self._best_is_saved = True
+        took_s = time.monotonic() - started
+        self._next_save_at = time.monotonic() + (took_s - _QUICK_SAVE_S) / _MOST_TIME_SAVING
+
+    @property
+    def save_is_due(self) -> bool:
+        """After every iteration, unless that would take a noticeable share of the run's time."""
+        return time.monotonic() >= self._next_save_at
