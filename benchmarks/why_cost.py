@@ -46,7 +46,7 @@ def sample_ms(count, threads):
             time.sleep(0.5)  # A keeper's caches are cold too.
             tree = [processes.look(worker.pid) for worker in workers]
             before = time.process_time()
-            record, _ = sampler.sample(tree)
+            record = vars(sampler.sample(tree))
             costs.append(1e3 * (time.process_time() - before))
         return statistics.median(costs), record
     finally:

@@ -43,7 +43,7 @@ def step():
         def take(word):
             print(word, file=child.stdin, flush=True)
             child.stdout.readline()
-            return sampler.sample([processes.look(child.pid)])[0]["pressure"]
+            return sampler.sample([processes.look(child.pid)]).pressure
 
         assert take("spin") is None
         yield take
@@ -51,13 +51,13 @@ def step():
 
 def test_four_threads_on_one_core_are_seen_to_queue(step):
     pressure = step("spin")
-    assert pressure["cores"] == 1
-    assert pressure["waiting_percent"] > 1.5 * pressure["cpu_percent"] > 0
+    assert pressure.cores == 1
+    assert pressure.waiting_percent > 1.5 * pressure.cpu_percent > 0
 
 
 def test_a_child_that_came_and_went_between_samples_is_counted(step):
     pressure = step("child")
-    assert pressure["cpu_percent"] / 100 * pressure["span_s"] == pytest.approx(0.42, abs=0.1)
+    assert pressure.cpu_percent / 100 * pressure.span_s == pytest.approx(0.42, abs=0.1)
 
 
 def test_open_phases_count_their_own_time_only():
@@ -72,10 +72,10 @@ def test_in_a_container_the_gpu_is_known_by_its_device_and_nobody_is_accused(mon
     gpu = Gpu(0, util_percent=80, processes=(GpuProcess(2**22 + 1),))
     monkeypatch.setattr(GpuWatcher, "read", lambda self, wait_s: GpuReading((gpu,)))
     tree = [processes.look(os.getpid())]
-    assert Sampler({}, None).sample(tree)[1].gpus == []
+    assert Sampler({}, None).sample(tree).run.gpus == []
     monkeypatch.setattr(processes, "open_files", lambda pid: ["/dev/nvidia-uvm"])
-    record, usage = Sampler({}, None).sample(tree)
-    assert (usage.gpu_util_percent, record["gpu_strangers"]) == (80, None)
+    sample = Sampler({}, None).sample(tree)
+    assert (sample.run.gpu_util_percent, sample.gpu_strangers) == (80, None)
 
 
 def test_a_process_that_is_gone_spoils_no_sample():
@@ -83,7 +83,7 @@ def test_a_process_that_is_gone_spoils_no_sample():
     gone = replace(me, identity=replace(me.identity, pid=2**22 + 1), threads=3)
     sampler = Sampler({}, None)
     sampler.sample([gone])
-    assert sampler.sample([replace(gone, cpu_s=gone.cpu_s + 1)])[0]["pressure"]["span_s"] >= 0
+    assert sampler.sample([replace(gone, cpu_s=gone.cpu_s + 1)]).pressure.span_s >= 0
 
 
 VERSIONS = {

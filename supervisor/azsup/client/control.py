@@ -113,8 +113,8 @@ def saved(path: str | os.PathLike[str], *, step: int | None = None, best: bool =
     link.report(
         "checkpoint",
         path=str(_Memory.checkpoint),
-        step=step,
-        best=best,
+        step=reporting.number_or_none("step", step) if link.current else None,
+        best=bool(best),
         logged_step=reporting.last_step,
     )
 

@@ -87,4 +87,6 @@ def report(kind: str, **facts: Any) -> None:
 
 
 def _plain(value: Any) -> Any:
-    return value.item() if hasattr(value, "item") else str(value)
+    if hasattr(value, "item"):
+        return value.item()
+    return float(value) if hasattr(value, "__float__") else str(value)

@@ -26,17 +26,17 @@ def log(step: Any = None, **metrics: Any) -> None:
     if link.current is None:
         return
     global last_step
-    rank, last_step = link.rank(), _number("step", step)
+    rank, last_step = link.rank(), number_or_none("step", step)
     record = {"step": last_step, "time": round(time.time(), 3)}
     for name, value in metrics.items():
-        number = value if type(value) is float else _number(name, value)
+        number = value if type(value) is float else number_or_none(name, value)
         if number is not None:
             key = f"{name}/rank{rank}" if rank else "time_" if name == "time" else name
             record[key] = number
     link.current.append("metrics", _encode(record))
 
 
-def _number(name: str, value: Any) -> float | None:
+def number_or_none(name: str, value: Any) -> float | None:
     if value is None or type(value) is int:
         return value
     try:
@@ -45,7 +45,7 @@ def _number(name: str, value: Any) -> float | None:
     except (TypeError, ValueError, RuntimeError):
         # A slip in a logging call should not cost a night's training.
         kind = type(value).__name__
-        warnings.warn(f"azsup.log: {name} is not one number ({kind}); skipped", stacklevel=3)
+        warnings.warn(f"azsup: {name} is not one number ({kind}); skipped", stacklevel=3)
         return None
 
 
@@ -53,14 +53,23 @@ class Phase:
     """A named stretch of work. Made by `azsup.phase`."""
 
     def __init__(self, name: str, total: float | None, unit: str, deadline_s: float | None) -> None:
-        self._facts = {"name": name, "total": total, "unit": unit, "deadline_s": deadline_s}
+        self._name, self._unit = str(name), str(unit)
+        self._total = number_or_none("total", total) if link.current else None
+        self._deadline_s = deadline_s
         self._id = next(_phase_ids)
         self._done: float = 0
         self._sent_at = float("-inf")
         self._interval_s = min(_PROGRESS_INTERVAL_S, (deadline_s or float("inf")) / 10)
 
     def __enter__(self) -> Phase:
-        link.report("phase_start", id=self._id, **self._facts)
+        link.report(
+            "phase_start",
+            id=self._id,
+            name=self._name,
+            total=self._total,
+            unit=self._unit,
+            deadline_s=self._deadline_s,
+        )
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -94,4 +103,4 @@ def progress(done: float, total: float, unit: str = "") -> None:
     now = time.monotonic()
     if done >= total or now - _progress_sent_at >= _PROGRESS_INTERVAL_S / 5:
         _progress_sent_at = now
-        link.report("progress", done=done, total=total, unit=unit)
+        link.report("progress", done=done, total=total, unit=str(unit))

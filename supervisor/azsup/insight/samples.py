@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from azsup.hardware.gpus import Gpu
+from azsup.runs.usage import Pressure, ProcessUsage, UsageSample, parse_usage
+
 OUTSIDE = ""
 """Stands for a phase's name when none is open."""
 
@@ -38,35 +41,32 @@ class Sample:
         return sum(share for name, share in self.shares.items() if is_warm_up(name)) > 0.1
 
 
-def read_samples(records: Iterable[Mapping[str, Any]]) -> list[Sample]:
-    """Those taken while the run was at work."""
+def read_samples(records: Iterable[dict[str, Any]]) -> list[Sample]:
+    """Those taken while the run was at work, but for an attempt's first, which has no rates."""
     samples, disturbed = [], False
-    for record in records:
-        working = record.get("state") in ("starting", "running")
-        try:
-            if working and not disturbed and record["pressure"]["span_s"] > 0:
-                samples.append(_sample(record))
-        except (KeyError, TypeError, ValueError, AttributeError):
-            pass  # An attempt's first, which has no rates, or a damaged one.
+    for usage in parse_usage(records):
+        working = usage.state in ("starting", "running")
+        if working and not disturbed and usage.pressure and usage.pressure.span_s > 0:
+            samples.append(_sample(usage, usage.pressure))
         disturbed = not working  # The next one's span holds the rest of the pause.
     return samples
 
 
-def _sample(record: Mapping[str, Any]) -> Sample:
-    run, phase = record["run"], record.get("phase") or OUTSIDE
-    host = {**record["pressure"], "rss_bytes": run["rss_bytes"], **_by_role(record["processes"])}
-    host["cpus"] = min(host["cores"], host["quota"] or host["cores"])
-    idle = [gpu for gpu in record["gpus"] if gpu["processes"] == [] and not gpu["util_percent"]]
+def _sample(usage: UsageSample, pressure: Pressure) -> Sample:
+    phase = usage.phase or OUTSIDE
+    host = {**vars(pressure), "rss_bytes": usage.run.rss_bytes, **_by_role(usage.processes)}
+    host["cpus"] = min(pressure.cores, pressure.quota or pressure.cores)
+    idle = [gpu for gpu in usage.gpus if gpu.processes == () and not gpu.util_percent]
     return Sample(
-        time=float(record["time"]),
-        span_s=host["span_s"],
-        attempt=record["attempt"],
+        time=usage.time,
+        span_s=pressure.span_s,
+        attempt=usage.attempt,
         phase=phase,
-        shares=_shares(record.get("phase_seconds"), phase, host["span_s"]),
+        shares=_shares(usage.phase_seconds, phase, pressure.span_s),
         host=_known(host),
-        gpu=_gpu([gpu for gpu in record["gpus"] if gpu["index"] in run["gpus"]]),
-        strangers=tuple((p["pid"], p["used_bytes"]) for p in record["gpu_strangers"] or ()),
-        idle_gpu=idle[0]["name"] if idle else None,
+        gpu=_gpu([gpu for gpu in usage.gpus if gpu.index in usage.run.gpus]),
+        strangers=tuple((each.pid, each.used_bytes) for each in usage.gpu_strangers or ()),
+        idle_gpu=idle[0].name if idle else None,
     )
 
 
@@ -83,18 +83,18 @@ def _shares(seconds: Mapping[str, float] | None, phase: str, span_s: float) -> d
     return {name: each / named_s for name, each in seconds.items()}
 
 
-def _by_role(rows: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+def _by_role(rows: Sequence[ProcessUsage]) -> dict[str, float]:
     """CPU use of the main processes, and of those that they started. Parents come first."""
     inside: set[int] = set()
     mains, workers = [], []
     for row in rows:
-        if row["parent"] in inside:
-            workers.append(row["cpu_percent"])
-        elif _LAUNCHER.match(row["command"]):
+        if row.parent in inside:
+            workers.append(row.cpu_percent or 0)
+        elif _LAUNCHER.match(row.command):
             continue
         else:
-            mains.append(row["cpu_percent"])
-        inside.add(row["pid"])
+            mains.append(row.cpu_percent or 0)
+        inside.add(row.pid)
     return {
         "main_percent": max(mains, default=0),
         "workers_percent": sum(workers),
@@ -103,16 +103,16 @@ def _by_role(rows: Sequence[Mapping[str, Any]]) -> dict[str, float]:
     }
 
 
-def _gpu(gpus: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+def _gpu(gpus: Sequence[Gpu]) -> dict[str, float]:
     def mean(key: str) -> float | None:
-        values = [gpu[key] for gpu in gpus if gpu[key] is not None]
+        values = [value for gpu in gpus if (value := getattr(gpu, key)) is not None]
         return sum(values) / len(values) if values else None
 
     keys = ("util_percent", "power_w", "power_limit_w", "used_bytes", "total_bytes")
     values = {key: mean(key) for key in keys}
     # Ranks wait for each other, so the worst card sets the pace.
-    values["temperature_c"] = max((gpu["temperature_c"] or 0 for gpu in gpus), default=0) or None
-    if told := [gpu["throttled"] for gpu in gpus if gpu["throttled"] is not None]:
+    values["temperature_c"] = max((gpu.temperature_c or 0 for gpu in gpus), default=0) or None
+    if told := [gpu.throttled for gpu in gpus if gpu.throttled is not None]:
         for reason in ("thermal", "power", "hardware"):
             values[f"{reason}_throttled"] = any(reason in each for each in told)
     return _known(values)

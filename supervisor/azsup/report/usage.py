@@ -1,26 +1,25 @@
 """`usage.jsonl` as series: `cpu`, `rss`, `cores`, `memory`, `gpu0.util`, `gpu0.memory`..."""
 
-import contextlib
-from typing import Any
-
 from azsup.report.history import History, Record
 from azsup.runs.folder import RunFolder
+from azsup.runs.usage import UsageSample, parse_usage
 
 
 def usage_history(folder: RunFolder) -> History:
-    return History(lambda: [folder.usage_file], flatten=flatten_usage)
+    return History(lambda: [folder.usage_file], flatten=_flatten_stored)
 
 
-def flatten_usage(record: Record) -> Record:
-    flat: dict[str, Any] = {}
-    with contextlib.suppress(KeyError, TypeError, AttributeError):  # Keep what a damaged one has.
-        flat["time"] = record["time"]
-        run = record.get("run") or {}
-        flat["cpu"], flat["rss"] = run.get("cpu_percent"), run.get("rss_bytes")
-        if cores := record["cores_percent"]:
-            flat["cores"] = sum(cores) / len(cores)
-        flat["memory"] = record["memory_total_bytes"] - record["memory_available_bytes"]
-        for gpu in record["gpus"]:
-            flat[f"gpu{gpu['index']}.util"] = gpu["util_percent"]
-            flat[f"gpu{gpu['index']}.memory"] = gpu["used_bytes"]
+def _flatten_stored(record: Record) -> Record:
+    return next(map(flatten_usage, parse_usage([record])), {})
+
+
+def flatten_usage(sample: UsageSample) -> Record:
+    flat: Record = {"time": sample.time, "cpu": sample.run.cpu_percent, "rss": sample.run.rss_bytes}
+    if cores := sample.cores_percent:
+        flat["cores"] = sum(cores) / len(cores)
+    if sample.memory_total_bytes is not None and sample.memory_available_bytes is not None:
+        flat["memory"] = sample.memory_total_bytes - sample.memory_available_bytes
+    for gpu in sample.gpus:
+        flat[f"gpu{gpu.index}.util"] = gpu.util_percent
+        flat[f"gpu{gpu.index}.memory"] = gpu.used_bytes
     return {name: value for name, value in flat.items() if value is not None}

@@ -4,12 +4,25 @@ import dataclasses
 import enum
 import functools
 import json
+import reprlib
 import types
 import typing
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_Decoder = Callable[[Any], Any]
+
+_SCALARS: dict[type, tuple[str, tuple[type, ...]]] = {
+    str: ("text", (str,)),
+    bool: ("true or false", (bool,)),
+    int: ("a whole number", (int,)),
+    float: ("a number", (float, int)),
+}
+
+
+class RecordError(ValueError):
+    """Stored JSON does not fit its dataclass. The message names the key."""
 
 
 def dumps(value: Any) -> str:
@@ -17,31 +30,79 @@ def dumps(value: Any) -> str:
 
 
 def decode(kind: type[T], content: Any) -> T:
-    """Build a dataclass. Missing keys take their defaults and unknown keys are passed over."""
+    """Build a dataclass, checking each value's type.
+
+    Missing keys take their defaults. Unknown keys are passed over, since a later release may add
+    some. Of a union, only the first member and None are accepted.
+    """
     return typing.cast(T, _decoder(kind)(content))  # type: ignore[arg-type]
 
 
-def _same(value: Any) -> Any:
-    return value
+def _expecting(what: str, *accepted: type) -> _Decoder:
+    def check(value: Any) -> Any:
+        if not isinstance(value, accepted):
+            raise RecordError(f"expected {what}, not {reprlib.repr(value)}")
+        return value
+
+    return check
+
+
+def _one_of(choices: dict[Any, Any]) -> _Decoder:
+    def choose(value: Any) -> Any:
+        try:
+            return choices[value]
+        except (KeyError, TypeError):
+            listed = ", ".join(map(str, choices))
+            raise RecordError(f"expected one of {listed}, not {reprlib.repr(value)}") from None
+
+    return choose
+
+
+_a_list, _an_object = _expecting("a list", list, tuple), _expecting("an object", dict)
 
 
 @functools.cache
-def _decoder(kind: Any) -> Callable[[Any], Any]:
+def _decoder(kind: Any) -> _Decoder:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if kind in _SCALARS:
+        what, accepted = _SCALARS[kind]
+        return _expecting(what, *accepted)
     if origin in (types.UnionType, typing.Union):
         inner = _decoder(arguments[0])
-        return _same if inner is _same else lambda value: None if value is None else inner(value)
-    if origin in (list, dict):
-        item = _decoder(arguments[-1])
-        if item is _same:
-            return _same
-        if origin is list:
-            return lambda values: [item(value) for value in values]
-        return lambda values: {key: item(value) for key, value in values.items()}
+        return lambda value: None if value is None else inner(value)
+    if origin in (list, tuple):
+        item = _decoder(arguments[0])
+        return lambda values: origin(map(item, _a_list(values)))
+    if origin is dict:
+        item = _decoder(arguments[1])
+        return lambda values: {key: item(value) for key, value in _an_object(values).items()}
+    if origin is typing.Literal:
+        return _one_of({choice: choice for choice in arguments})
     if isinstance(kind, type) and issubclass(kind, enum.Enum):
-        return kind
+        return _one_of({member.value: member for member in kind})
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        declared: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(kind)}
-        fields = {name: _decoder(each) for name, each in declared.items()}
-        return lambda values: kind(**{k: fields[k](v) for k, v in values.items() if k in fields})
-    return _same
+        return _record_decoder(kind)
+    return lambda value: value
+
+
+def _record_decoder(kind: Any) -> _Decoder:
+    fields = {field.name: _decoder(field.type) for field in dataclasses.fields(kind)}
+    required = [
+        field.name
+        for field in dataclasses.fields(kind)
+        if field.default is field.default_factory is dataclasses.MISSING  # type: ignore[comparison-overlap]
+    ]
+
+    def build(content: Any) -> Any:
+        values = {}
+        for key, value in _an_object(content).items():
+            if key in fields:
+                try:
+                    values[key] = fields[key](value)
+                except RecordError as error:
+                    raise RecordError(f"{key}: {error}") from None
+        if missing := [name for name in required if name not in values]:
+            raise RecordError(f"{missing[0]} is missing")
+        return kind(**values)
+
+    return build

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from azsup.hardware.processes import Identity, boot_id
 from azsup.runs.spec import FORMAT_VERSION
+from azsup.runs.usage import RunUsage
 
 # Why an attempt is being ended. "leftovers" are the processes of a trainer that is already gone.
 Reason = Literal["stop", "release", "timeout", "stall", "interrupted", "leftovers"]
@@ -137,15 +138,6 @@ class Checkpoint:
     path: str
     step: int | None
     time: float
-
-
-@dataclass
-class RunUsage:
-    cpu_percent: float | None = None  # 100 is one core.
-    rss_bytes: int | None = None
-    gpus: list[int] = field(default_factory=list)
-    gpu_util_percent: float | None = None
-    gpu_bytes: int | None = None
 
 
 @dataclass

@@ -55,7 +55,8 @@ def run_trainer(trainer: Trainer, arguments: Sequence[str] | None = None) -> NoR
 
 
 def _fail(error: TrainerError, status: int) -> NoReturn:
-    link.report("error", cause=error.kind, message=error.message, fix=error.fix, retry=error.retry)
+    message, retry = str(error.message), bool(error.retry)
+    link.report("error", cause=error.kind, message=message, fix=error.fix, retry=retry)
     print(f"error: {error}", file=sys.stderr)
     sys.exit(status)
 

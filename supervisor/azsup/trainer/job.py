@@ -69,17 +69,17 @@ class Job(Generic[S]):
     def note(self, text: str) -> None:
         """Tell the user something: in the log, in `azsup run` and in the journal."""
         print(text, flush=True)
-        link.report("note", text=text)
+        link.report("note", text=str(text))
 
     def adjusted(self, key: str, value: Any, reason: str) -> None:
         """Say that this attempt uses another value than the setting's, and why."""
         text = f"{key}={value} ({reason})"
         print(text, flush=True)
-        link.report("adjusted", key=key, value=value, reason=reason, text=text)
+        link.report("adjusted", key=key, value=value, reason=str(reason), text=text)
 
     def result(self, *lines: str) -> None:
         """The outcome so far, for the summary. It replaces the one before."""
-        link.report("result", lines=lines)
+        link.report("result", lines=[str(line) for line in lines])
         if link.current is None:
             print(*lines, sep="\n", flush=True)
 

@@ -3,18 +3,18 @@
 import contextlib
 import math
 from dataclasses import replace
+from functools import singledispatchmethod
 from typing import Any
 
 from azsup.errors import UserError
-from azsup.runs import files
+from azsup.runs import events, files
 from azsup.runs.folder import RunFolder
-from azsup.runs.records import decode
 from azsup.runs.snapshot import Attempt, Cause, Checkpoint, OpenPhase, Progress, Snapshot
-from azsup.runs.spec import Setting
+from azsup.runs.status import is_broken
 
-Event = dict[str, Any]
 _CHECKPOINTS_KEPT = 8
 _MOST_PHASE_NAMES = 100
+_MOST_COMPLAINTS = 10
 _SURELY_PROGRESS_S = 60.0  # For a save with no step, over the file of the save before.
 
 
@@ -31,19 +31,31 @@ def set_progress(snapshot: Snapshot, done: float, total: float, unit: str, at_s:
 
 
 class EventLog:
-    """Applies events, a method for each kind."""
+    """Applies events: a method for each kind, chosen by the type of its `event`."""
 
     def __init__(self, folder: RunFolder, snapshot: Snapshot) -> None:
         self._folder, self._snapshot = folder, snapshot
         self._spans: list[dict[str, Any]] = []
+        self._complaints: set[str] = set()
 
-    def apply(self, attempt: Attempt, events: list[Event]) -> None:
-        for event in events:
-            if handler := getattr(self, f"_on_{event.get('kind')}", None):
-                # A script's bad value, a full disk or a deleted folder must not end the keeper.
-                with contextlib.suppress(KeyError, TypeError, ValueError, OSError, UserError):
-                    handler(attempt, event)
+    def apply(self, attempt: Attempt, records: list[dict[str, Any]]) -> None:
+        handle = self._handle
+        for event in events.parse_events(records, self._complain):
+            # A script's bad value, a full disk or a deleted folder must not end the keeper.
+            try:
+                handle(event, attempt)
+            except (ArithmeticError, ValueError, OSError, UserError) as error:
+                self._complain(f"{event.kind}: {error}")
         self._write_spans()
+
+    def _complain(self, problem: str) -> None:
+        if problem not in self._complaints and len(self._complaints) < _MOST_COMPLAINTS:
+            self._complaints.add(problem)
+            self._folder.journal("warning", f"a report from the run was not understood: {problem}")
+
+    @singledispatchmethod
+    def _handle(self, event: events.Event, attempt: Attempt) -> None:
+        """A kind with no method is for other readers."""
 
     def close_phases(self, attempt: Attempt, at: float, at_s: float) -> None:
         for phase in reversed(list(attempt.phases)):
@@ -56,38 +68,41 @@ class EventLog:
                 files.append(self._folder.phases_file, *self._spans)
             self._spans.clear()
 
-    def _on_phase_start(self, attempt: Attempt, event: Event) -> None:
-        if attempt.lead_pid is None and event["rank"] == 0:
-            attempt.lead_pid = event["pid"]
-        attempt.under_way |= event["name"] != "start"
+    @_handle.register
+    def _on_phase_start(self, event: events.PhaseStart, attempt: Attempt) -> None:
+        if attempt.lead_pid is None and event.rank == 0:
+            attempt.lead_pid = event.pid
+        attempt.under_way |= event.name != "start"
         phase = OpenPhase(
-            pid=event["pid"],
-            id=event["id"],
-            name=str(event["name"])[:80],
-            started=event["time"],
-            started_s=event["clock_s"],
-            advanced_s=event["clock_s"],
-            total=None if event["total"] is None else float(event["total"]),
-            unit=str(event["unit"])[:40],
-            deadline_s=None if event["deadline_s"] is None else float(event["deadline_s"]),
+            pid=event.pid,
+            id=event.id,
+            name=event.name[:80],
+            started=event.time,
+            started_s=event.clock_s,
+            advanced_s=event.clock_s,
+            total=None if event.total is None else float(event.total),
+            unit=event.unit[:40],
+            deadline_s=None if event.deadline_s is None else float(event.deadline_s),
         )
         attempt.phases.append(phase)
         self._renew_deadlines(attempt, event)
 
-    def _on_phase_advance(self, attempt: Attempt, event: Event) -> None:
+    @_handle.register
+    def _on_phase_advance(self, event: events.PhaseAdvance, attempt: Attempt) -> None:
         self._renew_deadlines(attempt, event)
         if phase := _phase_of(attempt, event):
-            phase.done = float(event["done"])
+            phase.done = float(event.done)
 
-    def _on_phase_end(self, attempt: Attempt, event: Event) -> None:
+    @_handle.register
+    def _on_phase_end(self, event: events.PhaseEnd, attempt: Attempt) -> None:
         self._renew_deadlines(attempt, event)
         if phase := _phase_of(attempt, event):
-            self._close(attempt, phase, event["time"], event["clock_s"])
+            self._close(attempt, phase, event.time, event.clock_s)
 
-    def _renew_deadlines(self, attempt: Attempt, event: Event) -> None:
+    def _renew_deadlines(self, attempt: Attempt, event: events.Event) -> None:
         for phase in attempt.phases:
-            if phase.pid == event["pid"]:
-                phase.advanced_s = event["clock_s"]
+            if phase.pid == event.pid:
+                phase.advanced_s = event.clock_s
 
     def _close(self, attempt: Attempt, phase: OpenPhase, at: float, at_s: float) -> None:
         attempt.phases.remove(phase)
@@ -103,34 +118,39 @@ class EventLog:
         span = {"name": phase.name, "start": phase.started, "end": at, "seconds": round(seconds, 4)}
         self._spans.append(span | {"depth": len(outer), "attempt": attempt.number})
 
-    def _on_progress(self, attempt: Attempt, event: Event) -> None:
-        if event["rank"] == 0:
+    @_handle.register
+    def _on_progress(self, event: events.Progressed, attempt: Attempt) -> None:
+        if event.rank == 0:
             attempt.reports_progress = True
-            done, total = float(event["done"]), float(event["total"])
-            set_progress(self._snapshot, done, total, str(event["unit"])[:40], event["clock_s"])
+            done, total = float(event.done), float(event.total)
+            set_progress(self._snapshot, done, total, event.unit[:40], event.clock_s)
 
-    def _on_check_in(self, attempt: Attempt, event: Event) -> None:
+    @_handle.register
+    def _on_check_in(self, event: events.CheckIn, attempt: Attempt) -> None:
         attempt.checks_in = attempt.under_way = True
-        if event["pid"] not in attempt.checked_in:
-            attempt.checked_in = [*attempt.checked_in[-63:], event["pid"]]
-        attempt.can_save |= bool(event["can_save"])
+        if event.pid not in attempt.checked_in:
+            attempt.checked_in = [*attempt.checked_in[-63:], event.pid]
+        attempt.can_save |= event.can_save
 
-    def _on_paused(self, attempt: Attempt, event: Event) -> None:
+    @_handle.register
+    def _on_paused(self, event: events.Paused, attempt: Attempt) -> None:
         attempt.at_safe_point = True
 
-    def _on_save_done(self, attempt: Attempt, event: Event) -> None:
-        self._snapshot.save_answered = event["request"] or self._snapshot.save_answered
+    @_handle.register
+    def _on_save_done(self, event: events.SaveDone, attempt: Attempt) -> None:
+        self._snapshot.save_answered = event.request or self._snapshot.save_answered
 
-    def _on_checkpoint(self, attempt: Attempt, event: Event) -> None:
+    @_handle.register
+    def _on_checkpoint(self, event: events.Saved, attempt: Attempt) -> None:
         snapshot = self._snapshot
-        step = None if event["step"] is None else int(event["step"])
-        new = Checkpoint(str(event["path"]), step, event["time"])
+        step = _whole(event.step)
+        new = Checkpoint(event.path, step, event.time)
         # A script that starts afresh and dies at the same place saves, but gets no further.
-        reached = event.get("logged_step") if step is None else step
+        reached = _whole(event.logged_step) if step is None else step
         furthest = snapshot.furthest_step
         if reached is None:
             is_new = all(each.path != new.path for each in snapshot.checkpoints)
-            further = is_new or event["clock_s"] - attempt.started_s > _SURELY_PROGRESS_S
+            further = is_new or event.clock_s - attempt.started_s > _SURELY_PROGRESS_S
         elif further := furthest is None or reached > furthest:
             snapshot.furthest_step = reached
         # A save on the way out of a hang is no progress, or the hang would be retried for ever.
@@ -138,18 +158,20 @@ class EventLog:
             attempt.progressed |= further
         others = [each for each in snapshot.checkpoints if each.path != new.path]
         snapshot.checkpoints = [*others, new][-_CHECKPOINTS_KEPT:]
-        if event["best"]:
+        if event.best:
             snapshot.best = new
 
-    def _on_checkpoint_bad(self, attempt: Attempt, event: Event) -> None:
+    @_handle.register
+    def _on_checkpoint_bad(self, event: events.Discarded, attempt: Attempt) -> None:
         snapshot = self._snapshot
-        snapshot.checkpoints = [each for each in snapshot.checkpoints if each.path != event["path"]]
-        if snapshot.best and snapshot.best.path == event["path"]:
+        snapshot.checkpoints = [each for each in snapshot.checkpoints if each.path != event.path]
+        if snapshot.best and snapshot.best.path == event.path:
             snapshot.best = None
 
-    def _on_settings(self, attempt: Attempt, event: Event) -> None:
+    @_handle.register
+    def _on_settings(self, event: events.SettingsRead, attempt: Attempt) -> None:
         snapshot = self._snapshot
-        for key, value in event["values"].items():
+        for key, value in event.values.items():
             if key not in snapshot.applied or snapshot.applied[key] != value:
                 snapshot.applied[key] = value
                 snapshot.adjusted.pop(key, None)
@@ -157,30 +179,41 @@ class EventLog:
                     "setting", f"{key}={value} is now in force", key=key, value=value
                 )
 
-    def _on_fitted(self, attempt: Attempt, event: Event) -> None:
+    @_handle.register
+    def _on_fitted(self, event: events.Fitted, attempt: Attempt) -> None:
         spec = self._folder.read_spec()
-        if spec.fit_at_start and event["rank"] == 0:
-            settings = {key: decode(Setting, each) for key, each in event["settings"].items()}
-            fitted = replace(spec, settings=settings, profile=event["profile"], fit_at_start=False)
+        if spec.fit_at_start and event.rank == 0:
+            fitted = replace(
+                spec, settings=event.settings, profile=event.profile, fit_at_start=False
+            )
             self._folder.write_spec(fitted)
 
-    def _on_adjusted(self, attempt: Attempt, event: Event) -> None:
-        self._snapshot.adjusted[event["key"]] = [event["value"], event["reason"]]
-        self._on_note(attempt, event)
+    @_handle.register
+    def _on_adjusted(self, event: events.Adjusted, attempt: Attempt) -> None:
+        self._snapshot.adjusted[event.key] = [event.value, event.reason]
+        self._folder.journal("note", event.text[:2000], time=event.time)
 
-    def _on_note(self, attempt: Attempt, event: Event) -> None:
-        self._folder.journal("note", str(event["text"])[:2000], time=event["time"])
+    @_handle.register
+    def _on_note(self, event: events.Note, attempt: Attempt) -> None:
+        self._folder.journal("note", event.text[:2000], time=event.time)
 
-    def _on_result(self, attempt: Attempt, event: Event) -> None:
-        self._snapshot.result = [str(line)[:400] for line in event["lines"][:40]]
+    @_handle.register
+    def _on_result(self, event: events.Result, attempt: Attempt) -> None:
+        self._snapshot.result = [line[:400] for line in event.lines[:40]]
 
-    def _on_error(self, attempt: Attempt, event: Event) -> None:
-        cause = Cause(event["cause"], event["message"], event["fix"], [], bool(event["retry"]))
+    @_handle.register
+    def _on_error(self, event: events.Failed, attempt: Attempt) -> None:
+        cause = Cause(event.cause, event.message, event.fix, [], event.retry)
         attempt.error = attempt.error or cause
 
-    def _on_tensorboard(self, attempt: Attempt, event: Event) -> None:
-        self._snapshot.offsets.setdefault(str(event["path"]), 0)
+    @_handle.register
+    def _on_tensorboard(self, event: events.EventFileOpened, attempt: Attempt) -> None:
+        self._snapshot.offsets.setdefault(event.path, 0)
 
 
-def _phase_of(attempt: Attempt, event: Event) -> OpenPhase | None:
-    return next((p for p in attempt.phases if (p.pid, p.id) == (event["pid"], event["id"])), None)
+def _whole(step: float | None) -> int | None:
+    return None if step is None or is_broken(step) else int(step)
+
+
+def _phase_of(attempt: Attempt, event: events.PhaseAdvance | events.PhaseEnd) -> OpenPhase | None:
+    return next((p for p in attempt.phases if (p.pid, p.id) == (event.pid, event.id)), None)

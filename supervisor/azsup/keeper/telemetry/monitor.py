@@ -11,8 +11,9 @@ from azsup.keeper.diagnosis.postmortem import disk_is_full
 from azsup.keeper.telemetry.usage import Sampler, interval_s
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
-from azsup.runs.snapshot import Attempt, RunUsage, Snapshot
+from azsup.runs.snapshot import Attempt, Snapshot
 from azsup.runs.spec import Spec
+from azsup.runs.usage import RunUsage
 
 _MEASURE_INTERVAL_S = 20.0
 _MOST_REMEMBERED = 256
@@ -44,20 +45,17 @@ class Monitor:
         if members:
             attempt.processes = [process.identity for process in members[:_MOST_REMEMBERED]]
         try:
-            record, snapshot.usage = self._sampler.sample(members, snapshot)
+            sample = self._sampler.sample(members, snapshot)
         except Exception:
             traceback.print_exc()  # An odd /proc or driver must not leave the run unwatched.
             return
-        phase = snapshot.phase
-        record |= {
-            "attempt": attempt.number,
-            "state": snapshot.state,
-            "phase": phase and phase.name,
-        }
+        sample.attempt, sample.state = attempt.number, snapshot.state
+        sample.phase = snapshot.phase.name if snapshot.phase else None
+        snapshot.usage = sample.run
         if not disk_is_full(folder):
             snapshot.warnings.pop("disk_full", None)
             with contextlib.suppress(OSError):
-                files.append(folder.usage_file, record)
+                files.append(folder.usage_file, sample)
         elif "disk_full" not in snapshot.warnings:
             text = "the disk is full: output and metrics are being dropped, and a save would fail"
             snapshot.warnings["disk_full"] = text

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from azsup.hardware import cgroups
 from azsup.hardware.processes import Identity, Process
+from azsup.runs.usage import Pressure
 
 # Each costs a read or more a sample. Past these, a part stands for the whole.
 _MOST_PROCESSES = 12
@@ -17,8 +18,6 @@ _LIMITS_INTERVAL_S = 60.0
 _BUSY_THREAD_SHARE = 0.2
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
-
-Readings = dict[str, float | None]
 
 
 class CoreLoad(NamedTuple):
@@ -54,7 +53,7 @@ class PressureGauge:
 
     def read(
         self, tree: Sequence[Process], loads: Sequence[CoreLoad], available_bytes: int
-    ) -> Readings | None:
+    ) -> Pressure | None:
         """None for an attempt's first sample, which only starts the counts."""
         now, before = time.monotonic(), self._cpu_s
         span_s, self._read_at = now - self._read_at, now
@@ -79,24 +78,24 @@ class PressureGauge:
         ours = [loads[core] for core in cores if core < len(loads)]
         busy_percent = sum(load.busy_percent for load in ours)
         headroom = self._memory_limit.headroom_bytes() if self._memory_limit else None
-        readings = {
-            "span_s": span_s,
-            "cores": len(cores),
-            "quota": self._cpu_limit.cpus if self._cpu_limit else None,
-            "cpu_percent": 100 * cpu_s / span_s,
-            "others_percent": max(0.0, busy_percent - 100 * cpu_s / span_s),
-            "waiting_percent": None if waiting_s is None else 100 * waiting_s / span_s,
-            "busy_threads": busy_threads,
-            "throttled_share": throttled_share,
-            "on_disk": on_disk,
-            "iowait_percent": sum(load.iowait_percent for load in ours),
-            "major_faults_per_s": gained.major_faults / span_s,
-            "read_bytes_per_s": round(gained.read_bytes / span_s),
-            "written_bytes_per_s": round(gained.written_bytes / span_s),
-            "swap_in_bytes_per_s": None if swapped_bytes is None else swapped_bytes / span_s,
-            "headroom_bytes": min(available_bytes, 2**63 if headroom is None else headroom),
-        }
-        return {key: value and round(value, 2) for key, value in readings.items()}
+        measured = Pressure(
+            span_s=span_s,
+            cores=len(cores),
+            quota=self._cpu_limit.cpus if self._cpu_limit else None,
+            cpu_percent=100 * cpu_s / span_s,
+            others_percent=max(0.0, busy_percent - 100 * cpu_s / span_s),
+            waiting_percent=None if waiting_s is None else 100 * waiting_s / span_s,
+            busy_threads=busy_threads,
+            throttled_share=throttled_share,
+            on_disk=on_disk,
+            iowait_percent=sum(load.iowait_percent for load in ours),
+            major_faults_per_s=gained.major_faults / span_s,
+            read_bytes_per_s=round(gained.read_bytes / span_s),
+            written_bytes_per_s=round(gained.written_bytes / span_s),
+            swap_in_bytes_per_s=None if swapped_bytes is None else swapped_bytes / span_s,
+            headroom_bytes=min(available_bytes, 2**63 if headroom is None else headroom),
+        )
+        return Pressure(**{key: each and round(each, 2) for key, each in vars(measured).items()})
 
     def _find_limits(self, busiest: Process, now: float) -> None:
         """The run's own, which are not the keeper's if its command enters another cgroup."""

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import psutil
 
@@ -10,7 +9,8 @@ from azsup.hardware import processes
 from azsup.hardware.gpus import Gpu, GpuProcess, GpuWatcher, visible
 from azsup.hardware.processes import Identity, Process
 from azsup.keeper.telemetry.pressure import CoreLoad, PressureGauge
-from azsup.runs.snapshot import RunUsage, Snapshot
+from azsup.runs.snapshot import Snapshot
+from azsup.runs.usage import ProcessUsage, RunUsage, UsageSample
 
 _MOST_PROCESSES = 48
 _MOST_PHASES = 8
@@ -50,9 +50,7 @@ class Sampler:
         reading = self._gpus.read(_NVML_PATIENCE_S)
         return {each.pid for gpu in reading.gpus for each in gpu.processes or ()}
 
-    def sample(
-        self, tree: Sequence[Process], snapshot: Snapshot | None = None
-    ) -> tuple[dict[str, Any], RunUsage]:
+    def sample(self, tree: Sequence[Process], snapshot: Snapshot | None = None) -> UsageSample:
         """Given the snapshot, the record also says which phases filled the time since the last."""
         now = time.monotonic()
         span_s = None if self._sampled_at is None else now - self._sampled_at
@@ -64,25 +62,24 @@ class Sampler:
         reading, memory = self._gpus.read(_NVML_PATIENCE_S), psutil.virtual_memory()
         usage = self._gpu_usage(reading.gpus, tree)
         if rows:
-            usage.rss_bytes = sum(row["rss_bytes"] for row in rows)
-            usage.cpu_percent = sum(row["cpu_percent"] for row in rows) if span_s else None
+            usage.rss_bytes = sum(process.rss_bytes for process in tree)
+            usage.cpu_percent = sum(row.cpu_percent or 0 for row in rows) if span_s else None
         cores = self._core_loads()
         pressure = self._pressure.read(tree, cores, memory.available)
-        record = {
-            "time": round(time.time(), 2),
-            "run": usage,
-            "processes": rows[:_MOST_PROCESSES],
-            "cores_percent": [round(core.busy_percent) for core in cores] if span_s else None,
-            "memory_total_bytes": memory.total,
-            "memory_available_bytes": memory.available,
-            "memory_limit_bytes": self._pressure.memory_limit_bytes,
-            "gpus": reading.gpus,
-            "gpu_problem": reading.problem,
-            "gpu_strangers": _strangers(reading.gpus, usage, tree),
-            "pressure": pressure,
-            "phase_seconds": self._phases_since(snapshot) if snapshot else None,
-        }
-        return record, usage
+        return UsageSample(
+            time=round(time.time(), 2),
+            run=usage,
+            processes=rows[:_MOST_PROCESSES],
+            cores_percent=[round(core.busy_percent) for core in cores] if span_s else None,
+            memory_total_bytes=memory.total,
+            memory_available_bytes=memory.available,
+            memory_limit_bytes=self._pressure.memory_limit_bytes,
+            gpus=reading.gpus,
+            gpu_problem=reading.problem,
+            gpu_strangers=_strangers(reading.gpus, usage, tree),
+            pressure=pressure,
+            phase_seconds=self._phases_since(snapshot) if snapshot else None,
+        )
 
     def _core_loads(self) -> list[CoreLoad]:
         # The first eight fields add up to all the time: a guest's is counted in them as well.
@@ -104,19 +101,19 @@ class Sampler:
         longest = sorted(spent, reverse=True)[:_MOST_PHASES]
         return {name: round(seconds, 3) for seconds, name in longest if seconds >= 0.001}
 
-    def _row(self, process: Process, span_s: float | None) -> dict[str, Any]:
+    def _row(self, process: Process, span_s: float | None) -> ProcessUsage:
         used_s = process.cpu_s - self._cpu_s.get(process.identity, 0.0)
         key = (process.identity, process.name)
         if key not in self._labels:
             self._labels[key] = processes.label(process)
-        return {
-            "pid": process.pid,
-            "parent": process.parent,
-            "command": self._labels[key],
-            "cpu_percent": round(100 * used_s / span_s) if span_s else None,
-            "rss_bytes": process.rss_bytes,
-            "threads": process.threads,
-        }
+        return ProcessUsage(
+            pid=process.pid,
+            parent=process.parent,
+            command=self._labels[key],
+            cpu_percent=round(100 * used_s / span_s) if span_s else None,
+            rss_bytes=process.rss_bytes,
+            threads=process.threads,
+        )
 
     def _gpu_usage(self, gpus: Sequence[Gpu], tree: Sequence[Process]) -> RunUsage:
         pids = {process.pid for process in tree}
@@ -145,7 +142,6 @@ class Sampler:
 def _strangers(
     gpus: Sequence[Gpu], usage: RunUsage, tree: Sequence[Process]
 ) -> list[GpuProcess] | None:
-    """Others' processes on the run's GPUs. None if NVML's pids do not tell them from the run's."""
     pids = {process.pid for process in tree}
     listed = [each for gpu in gpus if gpu.index in usage.gpus for each in gpu.processes or ()]
     others = [each for each in listed if each.pid not in pids]

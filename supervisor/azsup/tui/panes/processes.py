@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterator, Sequence
 
+from azsup.runs.usage import ProcessUsage
 from azsup.tui.cells import Line, bar, span, table_row
 from azsup.tui.panes.base import Content, Sheet, quiet, title
 from azsup.tui.scene import Scene
-from azsup.tui.sources.machine import Member
 from azsup.units import UNKNOWN, format_bytes, format_percent
 
 
@@ -51,10 +51,10 @@ def process_lines(scene: Scene, width: int) -> list[Line]:
     return [table_row([row[c] for c in widths], list(widths.values()), right) for row in rows]
 
 
-def _tree(members: Sequence[Member]) -> Iterator[tuple[str, Member]]:
+def _tree(members: Sequence[ProcessUsage]) -> Iterator[tuple[str, ProcessUsage]]:
     pids = {member.pid for member in members}
 
-    def below(parent: Member, indent: str) -> Iterator[tuple[str, Member]]:
+    def below(parent: ProcessUsage, indent: str) -> Iterator[tuple[str, ProcessUsage]]:
         children = [w for w in members if w.parent == parent.pid and w is not parent]
         for child in children:
             last = child is children[-1]

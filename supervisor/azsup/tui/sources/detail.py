@@ -11,6 +11,7 @@ from azsup.report.usage import usage_history
 from azsup.runs import files
 from azsup.runs.output import output_end
 from azsup.runs.status import RunStatus
+from azsup.runs.usage import parse_usage
 from azsup.tui.sources.machine import Reading, recorded
 
 if TYPE_CHECKING:
@@ -76,12 +77,11 @@ class Detail:
         if (size := files.size(path)) != self._usage_size:
             records, end = files.read_from(path, max(self._usage_size, size - _USAGE_TAIL_BYTES))
             self._usage_size = end
-            for record in reversed(records):
-                reading = recorded(record, self._folder.name)
-                if reading and (reading.members or not self.reading):
-                    self.reading = reading
-                    if reading.members:
-                        break
+            for sample in reversed(parse_usage(records)):
+                if sample.processes or not self.reading:
+                    self.reading = recorded(sample, self._folder.name)
+                if sample.processes:
+                    break
 
 
 def _measure(path: str) -> int:

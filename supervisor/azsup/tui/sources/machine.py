@@ -3,30 +3,17 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import psutil
 
 from azsup.hardware import processes
-from azsup.hardware.gpus import Gpu, GpuProcess, GpuWatcher
+from azsup.hardware.gpus import Gpu, GpuWatcher
 from azsup.report.history import History
 from azsup.report.usage import flatten_usage
-from azsup.runs.records import decode
 from azsup.runs.status import RunStatus
+from azsup.runs.usage import ProcessUsage, UsageSample
 
 _NVML_PATIENCE_S = 0.05
-
-
-@dataclass(frozen=True)
-class Member:
-    """One of an attempt's processes: the trainer, or a worker."""
-
-    pid: int
-    parent: int
-    command: str
-    cpu_percent: float | None = None
-    rss_bytes: int | None = None
-    threads: int | None = None
 
 
 @dataclass(frozen=True)
@@ -45,34 +32,27 @@ class Reading:
     memory_available_bytes: int | None = None
     gpus: Sequence[Gpu] = ()
     gpu_problem: str | None = None
-    members: Sequence[Member] = ()
+    members: Sequence[ProcessUsage] = ()
     run_gpus: Sequence[int] = ()
     holders: dict[int, Holder] = field(default_factory=dict)
 
 
-def recorded(record: dict[str, Any], run: str) -> Reading | None:
-    """None if the record is damaged."""
-    try:
-        members = [decode(Member, row) for row in record["processes"]]
-        return Reading(
-            time=record["time"],
-            cores_percent=record["cores_percent"] or (),
-            memory_total_bytes=record["memory_total_bytes"],
-            memory_available_bytes=record["memory_available_bytes"],
-            gpus=[_recorded_gpu(gpu) for gpu in record["gpus"]],
-            gpu_problem=record["gpu_problem"],
-            members=members,
-            run_gpus=record["run"]["gpus"],
-            holders={member.pid: Holder(run, True) for member in members},
-        )
-    except (KeyError, TypeError, AttributeError):
-        return None
+def as_reading(sample: UsageSample, holders: dict[int, Holder]) -> Reading:
+    return Reading(
+        time=sample.time,
+        cores_percent=sample.cores_percent or (),
+        memory_total_bytes=sample.memory_total_bytes,
+        memory_available_bytes=sample.memory_available_bytes,
+        gpus=sample.gpus,
+        gpu_problem=sample.gpu_problem,
+        members=sample.processes,
+        run_gpus=sample.run.gpus,
+        holders=holders,
+    )
 
 
-def _recorded_gpu(facts: dict[str, Any]) -> Gpu:
-    rows = facts.get("processes")
-    running = None if rows is None else tuple(decode(GpuProcess, row) for row in rows)
-    return decode(Gpu, facts | {"processes": running})
+def recorded(sample: UsageSample, run: str) -> Reading:
+    return as_reading(sample, {member.pid: Holder(run, True) for member in sample.processes})
 
 
 def is_local(status: RunStatus) -> bool:
@@ -93,17 +73,16 @@ class MachineWatcher:
         cores, self._has_baseline = cores if self._has_baseline else [], True
         gpus = self._gpus.read(_NVML_PATIENCE_S)
         pids = {each.pid for gpu in gpus.gpus for each in gpu.processes or ()}
-        reading = Reading(
+        sample = UsageSample(
             time=time.time(),
             cores_percent=cores,
             memory_total_bytes=memory.total,
             memory_available_bytes=memory.available,
             gpus=gpus.gpus,
             gpu_problem=gpus.problem,
-            holders=_holders(pids, statuses) if pids else {},
         )
-        self.history.add([flatten_usage(vars(reading) | {"gpus": map(vars, gpus.gpus)})])
-        return reading
+        self.history.add([flatten_usage(sample)])
+        return as_reading(sample, _holders(pids, statuses) if pids else {})
 
 
 def _holders(pids: set[int], statuses: Sequence[RunStatus]) -> dict[int, Holder]:
