@@ -3,16 +3,26 @@ import os
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from azsup.hardware.gpus import Gpu, visible
-from tests.nvml.stand_in import DRIVER_MISMATCH, GIB, THERMAL, uuid
+from tests.nvml.stand_in import (
+    DGX_SPARK,
+    DRIVER_MISMATCH,
+    GIB,
+    GPU_IS_LOST,
+    THERMAL,
+    slice_uuid,
+    uuid,
+)
 
 IDLE = "import time\nprint('up')\ntime.sleep(600)"
 
 
-def read(nvml, **env):
+def read(nvml, first="", **env):
     code = (
+        f"{first}\n"
         "from azsup.hardware.machine import read_hardware\n"
         "from azsup.runs.records import dumps\n"
         "print(dumps(read_hardware()))"
@@ -36,6 +46,73 @@ def test_not_supported_is_unknown_and_never_zero(nvml):
     (gpu,) = read(nvml)["gpus"]
     keys = ["util_percent", "total_bytes", "temperature_c", "power_w", "throttled", "processes"]
     assert [gpu[key] for key in keys] == [None] * 6
+
+
+@pytest.mark.parametrize(
+    ("removed", "card", "lost"),
+    [
+        (["Temperature", "CurrentClocksThrottleReasons"], {"temperature_v": 40}, []),
+        (["TemperatureV", "CurrentClocksEventReasons", "MigMode"], {}, []),
+        (["Temperature", "TemperatureV"], {}, ["temperature_c"]),
+        ([], {"power_mw": "error 999"}, ["power_w"]),
+        ([], {"name": "\udcf8\udc95"}, ["name"]),
+    ],
+)
+def test_a_missing_or_failing_reading_costs_only_itself(nvml, removed, card, lost):
+    (whole,) = read(nvml)["gpus"]
+    nvml.show(card)
+    removal = "".join(f"; del pynvml.nvmlDeviceGet{name}" for name in removed)
+    assert read(nvml, f"import pynvml{removal}")["gpus"] == [whole | dict.fromkeys(lost)]
+
+
+def test_a_name_that_cannot_be_decoded_is_not_printed_as_none(azsup, nvml):
+    nvml.show({"name": "\udcf8\udc95"})
+    assert "GPU 0 has 12" in azsup("profiles").stdout
+
+
+def test_a_lost_card_says_so_and_leaves_the_others(nvml):
+    nvml.show({"handle_error": GPU_IS_LOST}, {}, {"util": f"error {GPU_IS_LOST}"})
+    hardware = read(nvml, CUDA_DEVICE_ORDER="PCI_BUS_ID")
+    assert [gpu["problem"] for gpu in hardware["gpus"]] == ["GPU is lost", None, "GPU is lost"]
+
+
+def test_unified_memory_is_the_hosts(azsup, nvml):
+    nvml.show(DGX_SPARK | {"processes": {77: 3 * GIB, 78: GIB}})
+    (gpu,) = read(nvml)["gpus"]
+    assert (gpu["total_bytes"], gpu["used_bytes"]) == (psutil.virtual_memory().total, 4 * GIB)
+    assert gpu["unified_memory"] and 0 < gpu["free_bytes"] < gpu["total_bytes"]
+    spark = (
+        "import psutil; real = psutil.virtual_memory()\n"
+        "psutil.virtual_memory = lambda: real._replace(total=120 * 2**30)\n"
+        "from azsup.hardware.machine import read_hardware\n"
+        "from azsup.settings.profiles import pick_profile\n"
+        "assert pick_profile(read_hardware())[0] == 'rtx4090'"
+    )
+    assert read(nvml, spark)["gpus"][0]["total_bytes"] == 120 * GIB
+
+
+def test_every_mig_slice_is_offered_and_never_their_card(nvml):
+    nvml.show({}, {"slices": [{}, None, {"total": 20 * GIB, "processes": {77: GIB}}]})
+    first, second = slice_uuid(1, 0), slice_uuid(1, 2)
+
+    def offered(**env):
+        return [(gpu["uuid"], gpu["total_bytes"] // GIB) for gpu in read(nvml, **env)["gpus"]]
+
+    assert offered() == [(first, 10), (second, 20), (uuid(0), 12)]
+    assert offered(CUDA_VISIBLE_DEVICES=f"{second},{first}") == [(second, 20), (first, 10)]
+    assert offered(CUDA_VISIBLE_DEVICES="1") == [(first, 10), (second, 20)]
+    nvml.show({"slices": []})
+    hardware = read(nvml)
+    assert hardware["gpus"] == [] and "MIG mode" in hardware["gpus_hidden"]
+
+
+def test_a_slurm_job_that_was_granted_no_gpu_takes_none(azsup, nvml):
+    job = {"SLURM_JOB_ID": "7"}
+    assert "Slurm granted this job no GPU" in azsup("profiles", env=job).stdout
+    assert len(read(nvml, **job, SLURM_JOB_GPUS="0", CUDA_VISIBLE_DEVICES="0")["gpus"]) == 1
+    nvml.show({}, init_error=999)  # As when a cgroup shuts the job out of the devices.
+    hardware = read(nvml, **job)
+    assert (hardware["gpus"], hardware["gpu_problem"]) == ([], None)
 
 
 def test_a_mismatched_driver_is_a_problem_and_not_an_absent_gpu(nvml):
@@ -97,6 +174,11 @@ CARDS = [
         ({"CUDA_VISIBLE_DEVICES": "GPU-aa11,GPU-bb,2"}, [0]),
         ({"CUDA_VISIBLE_DEVICES": ""}, []),
         ({"CUDA_VISIBLE_DEVICES": "-1,0"}, []),
+        ({"CUDA_VISIBLE_DEVICES": "MIG-a,MIG-b"}, [3, 4]),
+        ({"SLURM_JOB_ID": "7"}, []),
+        ({"SLURM_JOB_ID": "7", "SLURM_GPUS_ON_NODE": "0"}, []),
+        ({"SLURM_JOB_ID": "7", "SLURM_STEP_GPUS": "0"}, [1, 0, 2]),
+        ({"SLURM_JOB_ID": "7", "CUDA_VISIBLE_DEVICES": "0"}, [1]),
     ],
 )
 def test_visible_gpus_follow_cudas_rules(environment, indices):

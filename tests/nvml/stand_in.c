@@ -1,11 +1,12 @@
 /* A stand-in libnvidia-ml.so.1. Each call reads its answer from the file in STAND_IN_NVML, which
- * has a "key value" a line. A key that is absent is "not supported"; the value "hang" hangs. */
+ * has a "key value" a line. A key that is absent is "not supported"; the value "hang" hangs,
+ * and "error N" fails with that code. MIG slice S of card C is device 100 * (C + 1) + S. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { OK = 0, INVALID = 2, UNSUPPORTED = 3, TOO_SMALL = 7 };
+enum { OK = 0, INVALID = 2, UNSUPPORTED = 3, NOT_FOUND = 6, TOO_SMALL = 7 };
 typedef unsigned long long u64;
 typedef long Device; /* The index plus one, since a handle is never null. */
 
@@ -18,7 +19,7 @@ static int text(Device device, const char *name, char *out, unsigned size) {
         line[strcspn(line, "\n")] = 0;
         while (!strcmp(line + length, "hang")) pause();
         snprintf(out, size, "%s", line + length);
-        result = OK;
+        if (sscanf(out, "error %d", &result) != 1) result = OK;
     }
     if (file) fclose(file);
     return result;
@@ -54,18 +55,32 @@ int nvmlDeviceGetCount_v2(unsigned *out) { return number(0, "count", out); }
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *out) {
     unsigned count = 0;
     number(0, "count", &count);
+    unsigned error = OK;
     *out = index + 1;
+    if (number(*out, "handle_error", &error) == OK) return error;
     return index < count ? OK : INVALID;
 }
 int nvmlDeviceGetIndex(Device d, unsigned *out) { *out = d - 1; return OK; }
 int nvmlDeviceGetName(Device d, char *out, unsigned size) { return text(d, "name", out, size); }
 int nvmlDeviceGetUUID(Device d, char *out, unsigned size) { return text(d, "uuid", out, size); }
 int nvmlDeviceGetTemperature(Device d, int sensor, unsigned *out) { return number(d, "temperature", out); }
+int nvmlDeviceGetTemperatureV(Device d, unsigned *out) { return number(d, "temperature_v", out + 2); }
 int nvmlDeviceGetPowerUsage(Device d, unsigned *out) { return number(d, "power_mw", out); }
 int nvmlDeviceGetEnforcedPowerLimit(Device d, unsigned *out) { return number(d, "limit_mw", out); }
 int nvmlDeviceGetPowerManagementLimit(Device d, unsigned *out) { return number(d, "limit_mw", out); }
 int nvmlDeviceGetCurrentClocksThrottleReasons(Device d, u64 *out) { return wide(d, "throttle", out); }
 int nvmlDeviceGetCurrentClocksEventReasons(Device d, u64 *out) { return wide(d, "throttle", out); }
+
+int nvmlDeviceGetMigMode(Device d, unsigned *now, unsigned *pending) {
+    *pending = 0;
+    return number(d, "mig", now);
+}
+int nvmlDeviceGetMaxMigDeviceCount(Device d, unsigned *out) { *out = 7; return OK; }
+int nvmlDeviceGetMigDeviceHandleByIndex(Device d, unsigned place, Device *out) {
+    char uuid[96];
+    *out = 100 * d + place + 1;
+    return text(*out, "uuid", uuid, sizeof uuid) == OK ? OK : NOT_FOUND;
+}
 
 int nvmlDeviceGetCudaComputeCapability(Device d, unsigned *major, unsigned *minor) {
     return number(d, "major", major) ?: number(d, "minor", minor);

@@ -1,45 +1,18 @@
-"""GPU readings from NVML, which may be missing, mismatched, partial or hung."""
+"""Which GPUs there are and which a process may use. NVML may be missing, mismatched or hung."""
 
 import ctypes
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-_THROTTLE_BITS = {"power": 0x4 | 0x80, "thermal": 0x20 | 0x40, "hardware": 0x8}
+from azsup.hardware.devices import Gpu, GpuProcess, GpuReading
+
+__all__ = ["Gpu", "GpuProcess", "GpuReading", "GpuWatcher", "visible", "why_hidden"]
+
 _STALE_AFTER_S = 5.0
-
-
-@dataclass(frozen=True)
-class GpuProcess:
-    pid: int  # In a container this is the host's pid: show it, never signal it.
-    used_bytes: int | None = None
-
-
-@dataclass(frozen=True)
-class Gpu:
-    index: int  # NVML's, as nvidia-smi shows it; CUDA's may differ.
-    uuid: str | None = None
-    name: str | None = None
-    total_bytes: int | None = None
-    used_bytes: int | None = None
-    free_bytes: int | None = None
-    util_percent: int | None = None
-    temperature_c: int | None = None
-    power_w: float | None = None
-    power_limit_w: float | None = None
-    capability: tuple[int, int] | None = None
-    throttled: tuple[str, ...] | None = None
-    processes: tuple[GpuProcess, ...] | None = None
-
-
-@dataclass(frozen=True)
-class GpuReading:
-    gpus: tuple[Gpu, ...] = ()
-    problem: str | None = None  # Why the GPUs are unknown. None with no GPUs means there are none.
-    driver: str | None = None
+_SLURM_GRANTS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
 
 
 class GpuWatcher:
@@ -49,8 +22,8 @@ class GpuWatcher:
         self._reading = GpuReading(problem="NVML has not answered yet")
         self._asked_at: float | None = None
         self._answered = threading.Event()
-        self._nvml: Any = None
-        self._missing = False
+        self._started = self._missing = False
+        self._working: set[int] = set()  # The cards that have ever been read without a problem.
 
     def read(self, wait_s: float = 0.0) -> GpuReading:
         """Ask for a new reading, wait up to `wait_s` for it, and return the newest one."""
@@ -62,7 +35,7 @@ class GpuWatcher:
             self._answered.clear()
             threading.Thread(target=self._refresh, name="nvml", daemon=True).start()
         elif time.monotonic() - asked_at > _STALE_AFTER_S:
-            return GpuReading(problem="NVML does not answer")
+            return self._with_failure(GpuReading(problem="NVML does not answer"))
         else:
             wait_s = 0.0  # It was already too slow for the last caller.
         self._answered.wait(wait_s)
@@ -70,92 +43,80 @@ class GpuWatcher:
 
     def _refresh(self) -> None:
         try:
-            self._reading = self._ask()
+            reading = self._ask()
         except Exception as error:  # pynvml raises more than NVMLError on odd drivers.
-            self._reading = GpuReading(problem=f"NVML: {error}")
-        self._answered.set()
+            reading = GpuReading(problem=f"NVML: {error}")
+            self._started = False  # A driver that is loaded again needs a new start.
+        self._working = self._working | _working_cards(reading)
+        self._reading = self._with_failure(reading)
         self._asked_at = None
+        self._answered.set()
 
     def _ask(self) -> GpuReading:
-        if self._nvml is None:
+        if not self._started:
             try:
                 ctypes.CDLL("libnvidia-ml.so.1")
             except OSError:
                 self._missing = True  # And the bindings, megabytes of them, stay unloaded.
                 return GpuReading()
-            import pynvml
+        from azsup.hardware import nvml
 
-            pynvml.nvmlInit()
-            self._nvml = pynvml
-        nvml = self._nvml
-        gpus = tuple(_read_gpu(nvml, index) for index in range(nvml.nvmlDeviceGetCount()))
-        return GpuReading(gpus, driver=_optional(nvml, nvml.nvmlSystemGetDriverVersion))
+        if not self._started:
+            nvml.start()
+            self._started = True
+        return nvml.read_all()
+
+    def _with_failure(self, reading: GpuReading) -> GpuReading:
+        if not (lost := self._working - _working_cards(reading)):
+            return reading
+        problems = {gpu.index: gpu.problem for gpu in reading.gpus}
+        each = (f"GPU {n}: {problems.get(n) or 'no longer listed'}" for n in sorted(lost))
+        return replace(reading, failure=reading.problem or "; ".join(each))
 
 
-def _optional(nvml: Any, call: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return call(*arguments)
-    except (nvml.NVMLError, UnicodeDecodeError):
-        return None
+def _working_cards(reading: GpuReading) -> set[int]:
+    return {gpu.index for gpu in reading.gpus if gpu.slice_of is None and not gpu.problem}
 
 
-def _read_gpu(nvml: Any, index: int) -> Gpu:
-    handle = _optional(nvml, nvml.nvmlDeviceGetHandleByIndex, index)
-    if handle is None:
-        return Gpu(index)
-
-    def get(what: str, *arguments: Any) -> Any:
-        return _optional(nvml, getattr(nvml, f"nvmlDeviceGet{what}"), handle, *arguments)
-
-    def watts(what: str) -> float | None:
-        milliwatts = get(what)
-        return None if milliwatts is None else milliwatts / 1000
-
-    memory, rates = get("MemoryInfo"), get("UtilizationRates")
-    reasons, running = get("CurrentClocksThrottleReasons"), get("ComputeRunningProcesses")
-    return Gpu(
-        index=index,
-        uuid=get("UUID"),
-        name=get("Name"),
-        total_bytes=memory and memory.total,
-        used_bytes=memory and memory.used,
-        free_bytes=memory and memory.free,
-        util_percent=rates and rates.gpu,
-        temperature_c=get("Temperature", nvml.NVML_TEMPERATURE_GPU),
-        power_w=watts("PowerUsage"),
-        power_limit_w=watts("EnforcedPowerLimit"),
-        capability=get("CudaComputeCapability"),
-        throttled=None
-        if reasons is None
-        else tuple(name for name, bits in _THROTTLE_BITS.items() if reasons & bits),
-        processes=None
-        if running is None
-        else tuple(GpuProcess(each.pid, each.usedGpuMemory) for each in running),
-    )
+def why_hidden(environment: Mapping[str, str] = os.environ) -> str | None:
+    """Why a process with these variables has no GPU, whatever the machine has."""
+    listed = environment.get("CUDA_VISIBLE_DEVICES")
+    if "SLURM_JOB_ID" in environment and listed in (None, "", "NoDevFiles"):
+        granted = (environment.get(name) for name in _SLURM_GRANTS)
+        # The first two list indices, so only in the last does 0 mean none.
+        if not any(granted) or environment.get("SLURM_GPUS_ON_NODE") == "0":
+            return "Slurm granted this job no GPU"
+    if listed is not None and listed.strip() in ("", "-1"):
+        return "CUDA_VISIBLE_DEVICES hides every GPU"
+    return None
 
 
 def visible(gpus: Sequence[Gpu], environment: Mapping[str, str] = os.environ) -> tuple[Gpu, ...]:
-    """The GPUs that CUDA would offer, in its order, under `CUDA_VISIBLE_DEVICES`.
+    """What a process with these variables may use, in CUDA's order: whole cards and MIG slices.
 
     UUIDs are exact. Numbers are exact under `CUDA_DEVICE_ORDER=PCI_BUS_ID` or with like cards;
     otherwise CUDA puts the fastest first, estimated here from capability and memory.
     """
-    ordered = list(gpus)
-    if environment.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID" and ordered:
-        fastest = max(ordered, key=lambda gpu: (gpu.capability or (0, 0), gpu.total_bytes or 0))
-        ordered.sort(key=lambda gpu: gpu is not fastest)
+    if why_hidden(environment):
+        return ()
+    cards = [gpu for gpu in gpus if gpu.slice_of is None]
+    slices = [gpu for gpu in gpus if gpu.slice_of is not None]
+    if environment.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID" and cards:
+        fastest = max(cards, key=lambda gpu: (gpu.capability or (0, 0), gpu.total_bytes or 0))
+        cards.sort(key=lambda gpu: gpu is not fastest)
     listed = environment.get("CUDA_VISIBLE_DEVICES")
-    if listed is None:
-        return tuple(ordered)
-    chosen: list[Gpu] = []
+    if listed is None:  # Where there is a slice, CUDA takes it and not a whole card.
+        return (*slices, *(card for card in cards if not card.mig_mode))
+    named: list[Gpu] = []
     for word in (word.strip() for word in listed.split(",")):
-        if word.startswith("MIG-"):  # A slice: its size and load are not the card's.
-            return (*chosen, Gpu(len(chosen), uuid=word, name="MIG instance"))
         if word.isdecimal():
-            matches = ordered[int(word) : int(word) + 1]
+            matches = cards[int(word) : int(word) + 1]
+        elif word.startswith("MIG-") and not slices:  # NVML may not list them without privileges.
+            matches = [Gpu(len(gpus) + len(named), uuid=word, name="MIG slice")]
         else:
-            matches = [gpu for gpu in ordered if word and (gpu.uuid or "").startswith(word)]
-        if len(matches) != 1 or matches[0] in chosen:
+            matches = [gpu for gpu in gpus if word and (gpu.uuid or "").startswith(word)]
+        if len(matches) != 1 or matches[0] in named:
             break  # CUDA also ignores everything from the first bad entry on.
-        chosen.append(matches[0])
-    return tuple(chosen)
+        named.append(matches[0])
+    parts = ([s for s in slices if s.slice_of == g.index] if g.mig_mode else [g] for g in named)
+    return tuple(dict.fromkeys(gpu for part in parts for gpu in part))

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from azsup.hardware import cgroups
-from azsup.hardware.gpus import Gpu, GpuWatcher, visible
+from azsup.hardware.gpus import Gpu, GpuWatcher, visible, why_hidden
 
 _NVML_PATIENCE_S = 3.0
 
@@ -22,6 +22,8 @@ class Hardware:
     """Those that CUDA may use, in its order."""
     gpu_problem: str | None = None
     """Set when there is an NVIDIA card that cannot be read."""
+    gpus_hidden: str | None = None
+    """Why no GPU may be used, if the reason is not that the machine has none."""
 
     @property
     def has_gpu(self) -> bool:
@@ -37,15 +39,18 @@ def usable_cpus() -> int:
 def read_hardware() -> Hardware:
     """Read the machine now. Takes a few seconds at most, even if NVML hangs."""
     free = min(psutil.virtual_memory().available, cgroups.memory_limit_bytes() or 2**63)
-    if os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1"):
-        return Hardware(usable_cpus(), free)
+    if hidden := why_hidden():
+        return Hardware(usable_cpus(), free, gpus_hidden=hidden)
     reading = GpuWatcher().read(_NVML_PATIENCE_S)
     problem = reading.problem
     if problem and "Driver Not Loaded" in problem and not _card_on_bus():
         problem = None  # The library is installed on a machine that has no card.
     elif not problem and not reading.gpus and _card_on_bus():
         problem = "the NVIDIA driver is missing or does not see the card"
-    return Hardware(usable_cpus(), free, visible(reading.gpus), problem)
+    gpus = visible(reading.gpus)
+    if not gpus and any(gpu.mig_mode for gpu in reading.gpus):
+        hidden = "the GPU is in MIG mode, and no slice of it is visible"
+    return Hardware(usable_cpus(), free, gpus, problem, hidden)
 
 
 def _card_on_bus() -> bool:

@@ -135,11 +135,12 @@ def _fit_any_trainer(settings: Settings, hardware: Hardware) -> Iterator[Adjustm
     # Settled once, here, so that a retry cannot slip from the GPU to the CPU.
     if settings.device == "auto":
         if hardware.gpus:
-            yield Adjustment("device", "cuda", f"found {hardware.gpus[0].name or 'a GPU'}")
+            yield Adjustment("device", "cuda", f"found {hardware.gpus[0].label}")
         elif hardware.has_gpu:
             yield Adjustment("device", "cuda", f"there is a GPU, but {hardware.gpu_problem}")
         else:
-            yield Adjustment("device", "cpu", "no GPU here, so the same network runs on the CPU")
+            why = hardware.gpus_hidden or "no GPU here"
+            yield Adjustment("device", "cpu", f"{why}, so the same network runs on the CPU")
     if settings.workers > hardware.cpus:
         usable = "1 CPU is" if hardware.cpus == 1 else f"{hardware.cpus} CPUs are"
         yield Adjustment("workers", hardware.cpus, f"only {usable} usable")

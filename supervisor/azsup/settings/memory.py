@@ -14,9 +14,10 @@ def shortfall(settings: Settings, hardware: Hardware) -> str | None:
         return None
     index = int(settings.device.partition(":")[2] or 0)
     gpus = hardware.gpus[index : index + 1] if settings.device.startswith("cuda") else ()
+    in_host_bytes = need.gpu_bytes if gpus and gpus[0].unified_memory else 0
     for kind, needed, free in (
         ("GPU memory", need.gpu_bytes, gpus[0].free_bytes if gpus else None),
-        ("memory", need.host_bytes, hardware.free_memory_bytes),
+        ("memory", need.host_bytes + in_host_bytes, hardware.free_memory_bytes),
     ):
         if free is not None and needed > free:
             return (

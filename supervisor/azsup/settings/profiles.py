@@ -146,7 +146,7 @@ def _locate(reference: str, extended_by: tuple[Path, ...]) -> Path:
 def pick_profile(hardware: Hardware) -> tuple[str, str]:
     """The name that `auto` stands for here, and why."""
     if not hardware.has_gpu:
-        return "cpu", "no NVIDIA GPU is visible"
+        return "cpu", hardware.gpus_hidden or "no NVIDIA GPU is visible"
     shipped = [load_profile(str(path)) for path in _files(_SHIPPED).values()]
     sized = sorted((p for p in shipped if p.gpu_memory_gb), key=lambda p: p.gpu_memory_gb or 0)
     gpu = hardware.gpus[0] if hardware.gpus else None
@@ -156,4 +156,5 @@ def pick_profile(hardware: Hardware) -> tuple[str, str]:
     fitting = [profile for profile in sized if profile.fits(hardware)] or sized[:1]
     largest = [p for p in fitting if p.gpu_memory_gb == fitting[-1].gpu_memory_gb]
     named = [p for p in largest if p.name in _plain(gpu.name or "")]
-    return (named or largest)[-1].name, f"{gpu.name} has {format_bytes(gpu.total_bytes)}"
+    shared = ", shared with the CPU" if gpu.unified_memory else ""
+    return (named or largest)[-1].name, f"{gpu.label} has {format_bytes(gpu.total_bytes)}{shared}"

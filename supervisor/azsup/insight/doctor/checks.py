@@ -63,6 +63,9 @@ def _gpus(facts: Facts, found: Found) -> Result:
             return "problem", problem, "The driver was updated while in use. Reboot"
         fix = "See whether nvidia-smi works; if not, reboot or reinstall the NVIDIA driver"
         return "problem", problem, f"{fix}. A container needs docker run --gpus all"
+    if facts.get("hidden") and facts["installed"] and facts["visible_devices"] is None:
+        fix = "Ask Slurm for one with --gres=gpu:1, or make a slice with nvidia-smi mig"
+        return "warning", facts["hidden"], fix
     if not facts["gpus"] and facts["installed"]:
         hidden = f'CUDA_VISIBLE_DEVICES="{facts["visible_devices"]}" hides every GPU'
         return "warning", hidden, "To use one, unset CUDA_VISIBLE_DEVICES"
@@ -74,6 +77,12 @@ def _gpus(facts: Facts, found: Found) -> Result:
         for gpu in facts["gpus"]
     )
     for gpu in facts["gpus"]:
+        if gpu.get("problem"):
+            return (
+                "problem",
+                f"{gpu['index']}: {gpu['problem']}",
+                "See dmesg for an Xid, and reboot",
+            )
         if gpu["total_bytes"] and gpu["free_bytes"] < gpu["total_bytes"] / 2:
             pids = ", ".join(str(each["pid"]) for each in gpu["processes"] or ())
             by = f" by process {pids}" if pids else ""
@@ -93,7 +102,7 @@ def _torch(facts: Facts, found: Found) -> Result:
     for gpu in found["gpus"].get("gpus", ()):
         if age := _misfit(gpu["capability"], facts["architectures"]):
             capability = "{}.{}".format(*gpu["capability"])
-            detail += f", has no kernels for the {gpu['name']} (capability {capability})"
+            detail += f", has no kernels for the {gpu['name'] or 'GPU'} (capability {capability})"
             return "problem", detail, f"Install a build for {age} CUDA: {_GET_TORCH}"
     return "ok", detail, None
 

@@ -20,6 +20,7 @@ def gpus() -> dict[str, Any]:
     return {
         "gpus": [asdict(gpu) for gpu in hardware.gpus],
         "problem": hardware.gpu_problem,
+        "hidden": hardware.gpus_hidden,
         "driver": reading.driver,
         "installed": len(reading.gpus),
         "visible_devices": os.environ.get("CUDA_VISIBLE_DEVICES"),

@@ -35,7 +35,7 @@ def profile_text(start: Start, tuning: Tuning, hardware: Hardware) -> str:
     """It holds all that the starting point set, so that it alone gives the measured run."""
     outcome, trainer = tuning.outcome, start.trainer
     layers = profile_layers(trainer, start.profile or "auto", hardware)
-    gpu = f"{hardware.gpus[0].name}, " if hardware.gpus else ""
+    gpu = f"{hardware.gpus[0].label}, " if hardware.gpus else ""
     before = "it did not run" if outcome.before is None else format_number(outcome.before)
     description = (
         f"{trainer.name} on {os.uname().nodename} ({gpu}usable CPUs: {hardware.cpus}), "
