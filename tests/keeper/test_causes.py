@@ -1,7 +1,6 @@
 from azsup.keeper.diagnosis import causes
 from azsup.keeper.diagnosis.diagnose import Death, diagnose
 from azsup.keeper.lifecycle import Restart, after_exit
-from azsup.keeper.slurm_site import ended_by_slurm
 from azsup.runs.snapshot import Cause
 from tests.keeper import causes_page
 
@@ -19,12 +18,9 @@ def test_a_new_kind_of_cause_is_one_entry(monkeypatch):
         r"HBM exhausted",
         retryable=True,
         lowers=True,
-        slurm_words="TPU RECLAIM",
     )
     monkeypatch.setattr(causes, "KNOWN", (*causes.KNOWN, new))
     cause = diagnose(Death(1, ["step 1", "XlaError: HBM exhausted"]))
     assert (cause.kind, cause.message) == ("tpu_oom", "the TPU is full: XlaError: HBM exhausted")
     assert after_exit(cause, False, 1, 3) == Restart(1) and causes.lowers_settings(cause.kind)
     assert diagnose(Death(1, [], reported=Cause("tpu_oom", "full"))).fix == "Use less"
-    logged = "*** JOB 7 ON node CANCELLED AT noon DUE TO TPU RECLAIM ***"
-    assert ended_by_slurm(logged, "7").cause.kind == "tpu_oom"

@@ -19,7 +19,7 @@ def main() -> None:
 
         status = serve(mode, Path(path), int(lock[0]) if lock else None)
     except Exception as error:
-        from azsup.keeper.crashes import record_crash
+        from azsup.runs.crashes import record_crash
 
         record_crash(Path(path), error)
         raise

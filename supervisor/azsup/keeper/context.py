@@ -7,13 +7,13 @@ from azsup.keeper.ingest.intake import Intake
 from azsup.keeper.lifecycle import End
 from azsup.keeper.notify import Notifier
 from azsup.keeper.publishing import Publisher
-from azsup.keeper.sites import Site
 from azsup.keeper.telemetry.monitor import Monitor
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, Cause, Snapshot, State
 from azsup.runs.spec import Spec
 from azsup.runs.status import RunStatus
 from azsup.runs.wanted import Wanted
+from azsup.schedulers.base import Scheduler
 from azsup.units import format_duration
 
 
@@ -24,10 +24,10 @@ class Context:
         spec: Spec,
         snapshot: Snapshot,
         environment: Mapping[str, str],
-        site: Site,
+        scheduler: Scheduler,
     ) -> None:
         self.folder, self.spec, self.snapshot = folder, spec, snapshot
-        self.environment, self.site = environment, site
+        self.environment, self.scheduler = environment, scheduler
         self.wanted = Wanted()
         self.intake = Intake(folder, snapshot, scrape=spec.trainer is None)
         self.publisher = Publisher(folder, snapshot)
@@ -41,7 +41,7 @@ class Context:
     @property
     def stop_wanted(self) -> bool:
         # Once its folder is deleted, nobody could stop the run later.
-        return self.wanted.stop or self.site.wants_stop() or not self.folder.spec_file.exists()
+        return self.wanted.stop or self.scheduler.stop_wanted or not self.folder.spec_file.exists()
 
     def timed_out(self) -> Cause | None:
         limit_s = self.spec.policy.timeout_s

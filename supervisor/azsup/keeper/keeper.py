@@ -14,14 +14,14 @@ from azsup.keeper.diagnosis.postmortem import find_cause
 from azsup.keeper.lifecycle import End, after_exit, allowed_retries, halved, unclean_stop
 from azsup.keeper.process import attempts, tree
 from azsup.keeper.process.attempts import ShimRecord
-from azsup.keeper.sites import Grant, Interruption, Wait
 from azsup.keeper.watch import Watch
 from azsup.runs import locks
 from azsup.runs.snapshot import Attempt, Cause, State
 from azsup.runs.wanted import read_wanted
+from azsup.schedulers.base import Allocation, Interruption, Wait
 from azsup.units import format_duration
 
-_TICK_S, _BUSY_TICK_S, _NEXT_IN_LINE_TICK_S, _FAR_BACK_TICK_S = 0.5, 0.05, 0.25, 2.0
+_TICK_S, _BUSY_TICK_S, _QUEUED_TICK_S = 0.5, 0.05, 0.25
 _GPU_RELEASE_PATIENCE_S = 30.0
 _MOST_IDLE_REQUEUES = 3
 
@@ -29,7 +29,7 @@ _MOST_IDLE_REQUEUES = 3
 class Keeper:
     def __init__(self, run: Context) -> None:
         self.run, self.watch = run, Watch(run)
-        self.folder, self.snapshot, self.site = run.folder, run.snapshot, run.site
+        self.folder, self.snapshot, self.scheduler = run.folder, run.snapshot, run.scheduler
         snapshot = run.snapshot
         self.requeued = False
         self._rebooted = snapshot.boot != processes.boot_id()
@@ -47,7 +47,7 @@ class Keeper:
         self._rebooted = False
         if self.snapshot.live_attempt:  # Its keeper went down with the node.
             self.run.abandon_attempt()
-            cause = causes.NODE_FAILURE.cause([], self.folder.read_job()[0] or "")
+            cause = self.scheduler.lost_attempt()
             self.folder.journal("attempt_end", cause.message, cause=cause)
             self.snapshot.last_failure = cause
             if not self._may_restart:
@@ -61,7 +61,7 @@ class Keeper:
             snapshot.rewind_clock()
         if attempt:
             goes_on = (
-                locks.is_held(self.site.attempt_lock)
+                locks.is_held(self.scheduler.attempt_lock)
                 or attempts.read_record(self.folder, attempt).status is not None
                 or bool(tree.members(attempt))
             )
@@ -97,21 +97,21 @@ class Keeper:
             self._end(End(State.STOPPED))
         elif cause := run.timed_out():
             self._end(End(State.FAILED, cause))
-        elif interruption := self.site.interruption():
+        elif interruption := self.scheduler.interruption():
             self._yield_to(interruption)
         elif run.wanted.pause:
-            self.site.vacate()
+            self.scheduler.vacate()
             snapshot.clock.halt()
             snapshot.waiting_for = None
             run.set_state(State.PAUSED)
         elif snapshot.clock.read() < (snapshot.restart_at_s or 0) or self._gpu_is_held():
             snapshot.clock.start()
             run.set_state(State.STARTING)
-        elif isinstance(answer := self.site.admit(), Wait):
+        elif isinstance(answer := self.scheduler.admit(snapshot), Wait):
             snapshot.clock.halt()
             snapshot.waiting_for = answer.what
             run.set_state(State.QUEUED)
-            return _NEXT_IN_LINE_TICK_S if answer.soon else _FAR_BACK_TICK_S
+            return _QUEUED_TICK_S
         else:
             self._start(answer)
         return _TICK_S
@@ -125,11 +125,12 @@ class Keeper:
             self.folder.journal("retry", "waiting for the last attempt's GPU memory to be freed")
         return now_s - self._gpu_wait_from_s < _GPU_RELEASE_PATIENCE_S
 
-    def _start(self, grant: Grant) -> None:
+    def _start(self, allocation: Allocation) -> None:
         self.snapshot.clock.start()
         self.run.set_state(State.STARTING)
         self._gpu_wait_from_s = None
-        self.watch.start(grant)
+        self.snapshot.claims = allocation.claims
+        self.watch.start(allocation)
 
     @property
     def _may_restart(self) -> bool:
@@ -146,8 +147,10 @@ class Keeper:
         cause = find_cause(self.folder, snapshot, attempt, record)
         reason = attempt.ending.reason if attempt.ending else "leftovers"
         # Slurm signals the trainer directly, so it may be gone before the keeper has heard.
-        interruption = self.site.interruption() if reason in ("interrupted", "leftovers") else None
-        if interruption and reason == "leftovers" and not interruption.signalled:
+        interruption = (
+            self.scheduler.interruption() if reason in ("interrupted", "leftovers") else None
+        )
+        if interruption and reason == "leftovers" and not interruption.begun:
             interruption = None
         if attempt.progressed:
             snapshot.failures = 0
@@ -210,11 +213,11 @@ class Keeper:
         snapshot.keeper, snapshot.waiting_for = None, "Slurm to start it again"
         self.run.set_state(State.QUEUED, f"{interruption.message}; requeued")
         self.run.publisher.snapshot()  # First: a requeue ends this job.
-        if refusal := self.site.requeue():
+        if refusal := self.scheduler.requeue():
             self._end(End(State.FAILED, replace(cause, evidence=[refusal])))
         else:
             self.requeued = True
 
     def _end(self, end: End) -> None:
-        self.site.vacate()
+        self.scheduler.vacate()
         self.run.end(end)

@@ -13,10 +13,10 @@ from azsup.keeper.diagnosis import causes
 from azsup.keeper.process import attempts, pausing, stopping, tree
 from azsup.keeper.process.attempts import ShimRecord
 from azsup.keeper.process.stacks import save_stacks
-from azsup.keeper.sites import Grant
 from azsup.runs import locks
 from azsup.runs.output import output_end
 from azsup.runs.snapshot import Attempt, Cause, Ending, Reason, State
+from azsup.schedulers.base import Allocation
 from azsup.units import format_duration
 
 _LEFTOVER_PATIENCE_S = 0.5  # For helpers that are already on their way out.
@@ -28,9 +28,9 @@ class Watch:
         self.policy = run.spec.policy
         self._shim: subprocess.Popen[bytes] | None = None
 
-    def start(self, grant: Grant) -> None:
+    def start(self, allocation: Allocation) -> None:
         run, snapshot, folder = self.run, self.snapshot, self.folder
-        lock = locks.acquire(run.site.attempt_lock)
+        lock = locks.acquire(run.scheduler.attempt_lock)
         if lock is None:
             return  # An earlier shim has not quite gone.
         recorded = len(list(folder.output_dir.glob("attempt-*")))
@@ -45,15 +45,15 @@ class Watch:
         snapshot.result.clear()
         if snapshot.progress:
             snapshot.progress.first_done = None
-        run.monitor.pin({**run.environment, **grant.variables})
+        run.monitor.pin({**run.environment, **allocation.variables})
         # Written first: a keeper that follows must know of every attempt that may exist.
         run.publisher.orders(run.wanted)
         run.publisher.snapshot()
-        where = f" on {snapshot.host}" if run.spec.placement.slurm is not None else ""
+        where = f" on {snapshot.host}" if run.scheduler.remote else ""
         folder.journal("attempt", f"attempt {number} started{where}", attempt=number)
         try:
             self._shim = attempts.start_shim(
-                folder, run.spec, attempt, run.environment, grant, lock
+                folder, run.spec, attempt, run.environment, allocation, lock
             )
         except OSError as error:
             known = causes.DISK_FULL if causes.DISK_FULL.matches(str(error)) else causes.NOT_STARTED
@@ -65,7 +65,7 @@ class Watch:
         """Returns the shim's record once the attempt is over."""
         run = self.run
         # In this order, so that the record of a shim found dead is complete.
-        shim_alive = locks.is_held(run.site.attempt_lock)
+        shim_alive = locks.is_held(run.scheduler.attempt_lock)
         record = attempts.read_record(self.folder, attempt)
         if shim_alive:
             attempts.identify(attempt, record)
@@ -80,7 +80,7 @@ class Watch:
         if attempt.ending:
             self._press(attempt, attempt.ending, trainer_gone)
         elif record.trainer or attempt.trainer:
-            can_freeze = run.site.can_freeze
+            can_freeze = run.scheduler.can_freeze
             paused = pausing.follow_wanted(
                 self.snapshot, attempt, run.wanted, run.publisher, can_freeze
             )
@@ -123,8 +123,8 @@ class Watch:
 
     def _consider_ending(self, attempt: Attempt, trainer_gone: bool) -> None:
         run = self.run
-        interruption = run.site.interruption()
-        if trainer_gone and not (interruption and interruption.signalled):
+        interruption = run.scheduler.interruption()
+        if trainer_gone and not (interruption and interruption.begun):
             attempt.ending = Ending("leftovers", self.snapshot.clock.read() + _LEFTOVER_PATIENCE_S)
         elif run.stop_wanted:
             self._begin_ending(attempt, "stop")
@@ -193,7 +193,7 @@ class Watch:
             stopping.escalate(self.folder, ending, members, now_s)
             return
         # A plain command may have gone on to a script that does not check in.
-        here = run.spec.trainer is None and run.spec.placement.slurm is None
+        here = run.spec.trainer is None and not run.scheduler.remote
         listens = any(p.pid in attempt.checked_in for p in members) if here else attempt.checks_in
         by_orders = ordered and listens and ending.reason != "stall" and not trainer_gone
         ask_with = None if by_orders else signal.Signals[f"SIG{self.policy.stop_signal}"]

@@ -100,9 +100,9 @@ def _is_true(status: RunStatus) -> bool:
 
 
 def _revive(status: RunStatus) -> None:
-    from azsup.keeper.crashes import is_backing_off
     from azsup.keeper.process.environment import callers_environment, restored, without_ours
     from azsup.launch.origin import differences
+    from azsup.runs.crashes import is_backing_off
 
     folder = status.folder
     lock = locks.acquire(folder.keeper_lock)

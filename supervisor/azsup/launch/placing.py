@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from azsup.errors import UserError
 from azsup.hardware.machine import read_hardware
 from azsup.runs.spec import Placement
-from azsup.schedulers import slurm
+from azsup.schedulers.slurm import commands as slurm
 
 _MEMORY_HEADROOM = 1.5
 # Each of these would run the keeper other than once, or not at all.

@@ -12,12 +12,13 @@ from azsup.keeper.context import Context
 from azsup.keeper.diagnosis import causes
 from azsup.keeper.lifecycle import End
 from azsup.keeper.publishing import HEARTBEAT_S
-from azsup.keeper.sites import Site
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Cause, State
 from azsup.runs.spec import Spec
 from azsup.runs.status import RunStatus
-from azsup.schedulers import slurm
+from azsup.schedulers.base import Scheduler
+from azsup.schedulers.slurm import commands as slurm
+from azsup.schedulers.slurm import endings
 from azsup.units import format_duration
 
 _SUBMIT_PATIENCE_S = 90.0
@@ -109,9 +110,9 @@ def _after_job(status: RunStatus, job: str, state: str) -> RunStatus:
             status.snapshot.warnings["cancelled"] = f"Slurm job {job} was cancelled with scancel"
         return _finish(status, End(State.STOPPED))
     evidence = [f"Slurm says: {state}" if state else "Slurm no longer lists it"]
-    if known := next((each for each in causes.KNOWN if state in each.slurm_states), None):
-        ended = State.LOST if known is causes.NODE_FAILURE else State.FAILED
-        return _finish(status, End(ended, known.cause(evidence, job)))
+    if known := next((each for each in endings.ENDINGS if state in each.states), None):
+        ended = State.LOST if known is endings.NODE_FAILURE else State.FAILED
+        return _finish(status, End(ended, known.cause(job, *evidence)))
     fix = (
         f"See {status.folder.keeper_log}. The nodes must see this folder and azsup. Then resume it"
     )
@@ -121,7 +122,9 @@ def _after_job(status: RunStatus, job: str, state: str) -> RunStatus:
 
 def _finish(status: RunStatus, end: End) -> RunStatus:
     """Write the outcome down: Slurm forgets a job within minutes."""
-    run = Context(status.folder, status.spec, status.snapshot, {}, Site(status.folder))
+    run = Context(
+        status.folder, status.spec, status.snapshot, {}, Scheduler(status.folder, status.spec)
+    )
     run.abandon_attempt()
     run.end(end)
     return status

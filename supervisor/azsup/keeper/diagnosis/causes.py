@@ -17,8 +17,6 @@ class Known:
     wording: str | None = None  # Looked for in the attempt's last words.
     retryable: bool = False
     lowers: bool = False  # The retry halves the settings that are marked lowerable.
-    slurm_states: tuple[str, ...] = ()  # Of a job that ended this way.
-    slurm_words: str | None = None  # In the line that Slurm logs as it signals the job.
     summary: str | None = None  # For the docs, where the message says too little.
 
     def matches(self, line: str) -> bool:
@@ -103,7 +101,6 @@ KNOWN = (
         r"|[Oo]ut of memory: Kill(ed)? process|oom[-_]kill",
         retryable=True,
         lowers=True,
-        slurm_states=("OUT_OF_MEMORY",),
     ),
     NON_FINITE := Known(
         "non_finite",
@@ -225,33 +222,6 @@ KNOWN = (
         "{line}",
         "Resume it. If logging out ends your processes, run: loginctl enable-linger",
         summary="every process vanished",
-    ),
-    JOB_TIME_LIMIT := Known(
-        "timeout",
-        "Slurm job {line} reached its time limit",
-        "Resume it. A run that reports checkpoints, or has --resume-args, is requeued by itself",
-        slurm_states=("TIMEOUT", "DEADLINE"),
-        slurm_words="TIME LIMIT",
-    ),
-    PREEMPTED := Known(
-        "preempted",
-        "Slurm job {line} was preempted",
-        "Resume it to submit it again",
-        slurm_states=("PREEMPTED",),
-        slurm_words="PREEMPTION",
-    ),
-    Known(
-        "preempted",
-        "Slurm job {line} was requeued",
-        "Resume it to submit it again",
-        slurm_words="REQUEUE",
-    ),
-    NODE_FAILURE := Known(
-        "node_failure",
-        "the node of Slurm job {line} failed",
-        "Resume it to submit it again. sinfo -R says what is wrong with the node",
-        slurm_states=("NODE_FAIL", "BOOT_FAIL"),
-        slurm_words="NODE FAILURE",
     ),
 )
 

@@ -11,12 +11,12 @@ from azsup.hardware import processes
 from azsup.keeper.process import shim
 from azsup.keeper.process.environment import for_attempt
 from azsup.keeper.process.stopping import KILL_AFTER_S
-from azsup.keeper.sites import Grant
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.records import decode
 from azsup.runs.snapshot import Attempt
 from azsup.runs.spec import Spec
+from azsup.schedulers.base import Allocation
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def start_shim(
     spec: Spec,
     attempt: Attempt,
     base: Mapping[str, str],
-    grant: Grant,
+    allocation: Allocation,
     lock: int,
 ) -> "subprocess.Popen[bytes]":
     """The shim inherits `lock`, so there is no moment at which a second attempt could start."""
@@ -61,8 +61,8 @@ def start_shim(
         "executable": spec.origin.executable,
         "command": command,
         "cwd": spec.origin.cwd,
-        "environment": environment | grant.variables,
-        "cpus": grant.cpus,
+        "environment": environment | allocation.variables,
+        "cpus": allocation.cpus,
         "output": str(folder.output_dir),
         "records": str(records),
         "linger_s": spec.policy.grace_s + 2 * KILL_AFTER_S,
@@ -71,7 +71,7 @@ def start_shim(
         [sys.executable, "-I", "-S", os.path.abspath(shim.__file__), folder.name],
         stdin=subprocess.PIPE,
         env=environment,  # Where a later keeper finds the variables that are not recorded.
-        pass_fds=[lock, *grant.locks],
+        pass_fds=[lock, *allocation.locks],
         start_new_session=True,
     )
     if found := processes.look(process.pid):

@@ -6,11 +6,11 @@ One that was killed says nothing, and is replaced at once.
 import time
 from pathlib import Path
 
-from azsup.keeper.lifecycle import backoff_s
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 
 _REMEMBERED_S = 600.0
+_LONGEST_WAIT_S = 60.0
 _JOURNAL_TAIL_BYTES = 1 << 15
 
 
@@ -26,4 +26,4 @@ def is_backing_off(folder: RunFolder) -> bool:
     entries, _ = files.read_from(folder.journal_file, start)
     ages_s = [time.time() - entry["time"] for entry in entries if entry.get("keeper_crashed")]
     recent = [age_s for age_s in ages_s if 0 <= age_s < _REMEMBERED_S]
-    return len(recent) > 1 and min(recent) < backoff_s(len(recent) - 1)
+    return len(recent) > 1 and min(recent) < min(2.0 ** (len(recent) - 2), _LONGEST_WAIT_S)

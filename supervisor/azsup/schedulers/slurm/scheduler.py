@@ -2,17 +2,17 @@
 
 import contextlib
 import os
-import re
+import signal
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
-from azsup.keeper.diagnosis import causes
-from azsup.keeper.sites import Interruption, Site
 from azsup.runs import files
-from azsup.runs.folder import RunFolder
-from azsup.runs.spec import Spec
-from azsup.schedulers import slurm
+from azsup.runs.snapshot import Cause
+from azsup.schedulers.base import Interruption, Scheduler
+from azsup.schedulers.slurm import commands as slurm
+from azsup.schedulers.slurm import endings
 
 _ASK_INTERVAL_S = 300.0
 _RETRY_INTERVAL_S = 20.0
@@ -20,24 +20,12 @@ _MARGIN_S = 10.0
 _ID_PATIENCE_S = 60.0
 
 
-def ended_by_slurm(log: str, job: str) -> Interruption | None:
-    """From the line that Slurm writes to a job's output as it signals it.
+class SlurmScheduler(Scheduler):
+    remote = True
 
-    That line lasts, while `squeue` says only COMPLETING at the time and soon forgets the job.
-    """
-    found = re.findall(rf"\*\*\* JOB {job} ON \S+ (?:CANCELLED|FAILED).*\*\*\*", log)
-    if not found:
-        return None
-    for known in causes.KNOWN:
-        if known.slurm_words and known.slurm_words in found[-1]:
-            cause = known.cause(found[-1:], job)
-            return Interruption(cause.message, cause, signalled=True)
-    return Interruption(f"Slurm job {job} was cancelled with scancel", None, signalled=True)
-
-
-class SlurmSite(Site):
-    def __init__(self, folder: RunFolder, spec: Spec) -> None:
-        self._folder, self._grace_s = folder, spec.policy.grace_s
+    def enter(self, environment: Mapping[str, str]) -> bool:
+        folder = self._folder = self.folder
+        self._grace_s, self.signalled = self.spec.policy.grace_s, False
         self.job = os.environ["SLURM_JOB_ID"]
         # Locks may not work on the shared disk. The job ends with its keeper, so this one will do.
         self.attempt_lock = Path(tempfile.mkdtemp(prefix="azsup-"), "attempt.lock")
@@ -48,8 +36,9 @@ class SlurmSite(Site):
         self._ask_at = 0.0
         self._leave_at = float("inf")
         self._preempted = self._asked_why = False
+        return self._is_the_runs_job()
 
-    def is_the_runs_job(self) -> bool:
+    def _is_the_runs_job(self) -> bool:
         """False for the loser of two submissions that raced where locks do not work."""
         give_up_at = time.monotonic() + _ID_PATIENCE_S
         while self._folder.read_job()[0] != self.job:
@@ -58,11 +47,15 @@ class SlurmSite(Site):
             time.sleep(0.2)
         return True
 
-    def wants_stop(self) -> bool:
-        return False  # Here SIGTERM is Slurm's, and an interruption.
+    def hear(self, number: int) -> None:
+        self.warned |= number == signal.SIGUSR1
+        self.signalled |= number != signal.SIGUSR1
+
+    def lost_attempt(self) -> Cause:
+        return endings.NODE_FAILURE.cause(self.job)
 
     def interruption(self) -> Interruption | None:
-        if found := ended_by_slurm(self._new_log(), self.job):
+        if found := endings.ended_by_slurm(self._new_log(), self.job):
             return found
         now = time.monotonic()
         # Asked again when the time comes, since the limit may have been raised.
@@ -70,8 +63,8 @@ class SlurmSite(Site):
             self._asked_why = self.signalled or self.warned
             self._ask(now)
         if self._preempted or self.warned or now >= self._leave_at:
-            known = causes.PREEMPTED if self._preempted else causes.JOB_TIME_LIMIT
-            cause = known.cause([], self.job)
+            known = endings.PREEMPTED if self._preempted else endings.TIME_LIMIT
+            cause = known.cause(self.job)
             return Interruption(cause.message, cause)
         return (
             Interruption(f"Slurm job {self.job} was sent SIGTERM", None) if self.signalled else None
@@ -97,7 +90,7 @@ class SlurmSite(Site):
             self._ask_at = min(now + _ASK_INTERVAL_S, self._leave_at if coming else float("inf"))
 
     def requeue(self) -> str | None:
-        found = ended_by_slurm(self._new_log(), self.job)
+        found = endings.ended_by_slurm(self._new_log(), self.job)
         try:
             slurm.requeue(self.job)
         except slurm.SlurmError as error:

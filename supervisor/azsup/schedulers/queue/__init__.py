@@ -1,0 +1,1 @@
+"""A queue for this machine's GPUs and CPUs, with no daemon."""
