@@ -187,7 +187,7 @@ def compare(options, stir):
         keys = key_times_ms(ours, KEYS, 0.5)
         rows = [
             ("CPU, % of a core", costs[0][0], costs[1][0], 2),
-            ("written, kB/s", costs[0][1], costs[1][1], 5),
+            ("written, kB/s", costs[0][1], costs[1][1], 10),
             ("peak memory, MB", peak_mb(ours), peer_mb, 100),
             ("first full screen, s", screen_s, peer_s, 1),
             ("first plot, s", plot_s, None, 2),

@@ -39,36 +39,38 @@ DOTS = [(2, 2), (2, 6), (2, 10), (6, 2), (6, 6), (6, 10), (2, 14), (6, 14)]
 
 
 def colours(cell):
-    ink, paper = (
+    foreground, background = (
         f"#{colour}" if len(colour) == 6 and colour != "yellow" else default
         for colour, default in ((cell.fg, "#d0d0d0"), (cell.bg, "#000000"))
     )
-    return (paper, ink) if cell.reverse else (ink, paper)
+    return (background, foreground) if cell.reverse else (foreground, background)
 
 
 def to_svg(screen):
-    paper = colours(screen.buffer[screen.lines // 2][0])[1]
+    background = colours(screen.buffer[screen.lines // 2][0])[1]
     backs, texts, paths = [], [], defaultdict(str)
     for row in range(screen.lines):
         cells, y = [(at * W, screen.buffer[row][at]) for at in range(screen.columns)], row * H
         for back, run in groupby(cells, lambda each: colours(each[1])[1]):
             xs = [x for x, _ in run]
-            if back != paper:
+            if back != background:
                 size = f'width="{len(xs) * W}" height="{H}"'
                 backs.append(f'<rect x="{xs[0]}" y="{y}" {size} fill="{back}"/>')
         letters = defaultdict(list)
         for x, cell in cells:
-            ink, glyph = colours(cell)[0], cell.data
+            foreground, glyph = colours(cell)[0], cell.data
             if glyph in STROKES:
-                paths[f'stroke="{ink}" fill="none"'] += f"M{x} {y}{STROKES[glyph]}"
+                paths[f'stroke="{foreground}" fill="none"'] += f"M{x} {y}{STROKES[glyph]}"
             elif glyph in FILLS:
-                paths[f'fill="{ink}"'] += f"M{x} {y}{FILLS[glyph]}"
+                paths[f'fill="{foreground}"'] += f"M{x} {y}{FILLS[glyph]}"
             elif "\u2800" <= glyph <= "\u28ff":
                 dots = (DOTS[bit] for bit in range(8) if ord(glyph) >> bit & 1)
-                look = f'stroke="{ink}" stroke-width="2.6" stroke-linecap="round"'
+                look = f'stroke="{foreground}" stroke-width="2.6" stroke-linecap="round"'
                 paths[look] += "".join(f"M{x + dx} {y + dy}h0" for dx, dy in dots)
             elif glyph.strip():
-                letters[f'fill="{ink}"' + ' font-weight="bold"' * cell.bold].append((x, glyph))
+                letters[f'fill="{foreground}"' + ' font-weight="bold"' * cell.bold].append(
+                    (x, glyph)
+                )
         for look, placed in letters.items():
             xs, text = " ".join(str(x) for x, _ in placed), "".join(glyph for _, glyph in placed)
             texts.append(f'<text x="{xs}" y="{y + 12}" {look}>{escape(text)}</text>')
@@ -78,7 +80,7 @@ def to_svg(screen):
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" '
             f'width="{width}" height="{height}" {font}>',
-            f'<rect width="{width}" height="{height}" rx="8" fill="{paper}"/>',
+            f'<rect width="{width}" height="{height}" rx="8" fill="{background}"/>',
             f'<g transform="translate({MARGIN} {MARGIN})">',
             *backs,
             *(f'<path {look} d="{path}"/>' for look, path in paths.items()),

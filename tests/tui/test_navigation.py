@@ -114,7 +114,7 @@ async def test_the_log_follows_scrolls_and_is_searched_across_a_dropped_middle(a
         await screen.press("up")
         assert "line 49999" not in screen.text and "line 49998" in screen.text
         x, y = screen.find("line 49990")
-        screen.app.main.board.post_message(events.MouseScrollUp(None, x, y, 0, 0, 0, 0, 0, 0))
+        screen.app.main.canvas.post_message(events.MouseScrollUp(None, x, y, 0, 0, 0, 0, 0, 0))
         await screen.until_gone("line 49996")
         await screen.press("home")
         assert "the first line" in screen.text

@@ -14,10 +14,10 @@ from azsup.runs.snapshot import Attempt, Cause, OpenPhase, Snapshot, State
 from azsup.runs.spec import Placement
 from azsup.runs.status import RunStatus
 from azsup.runs.usage import RunUsage
-from azsup.tui.board import draw_rows
+from azsup.tui.canvas import draw_rows
 from azsup.tui.cells import plain, width_of
 from azsup.tui.keys import VIEWS
-from azsup.tui.scene import Scene
+from azsup.tui.view_state import ViewState
 from azsup.tui.views import Views
 from tests.report.recorded import BEGAN, GIB, empty_run, recorded_run
 
@@ -54,20 +54,20 @@ def runs(tmp_path, monkeypatch):
     time.tzset()
 
 
-def scene_of(runs, run, **choices):
-    scene = Scene(runs=runs, read_at=NOW, selected=run, **choices)
-    scene.settle()
-    scene.detail.look(scene.status)
-    while scene.detail.read():
+def state_of(runs, run, **choices):
+    state = ViewState(runs=runs, read_at=NOW, selected=run, **choices)
+    state.settle()
+    state.detail.look(state.status)
+    while state.detail.read():
         pass
-    scene.now = scene.detail.read_until = NOW
-    scene.detail.explanation = EXPLANATION if run == "going" else None
-    return scene
+    state.now = state.detail.read_until = NOW
+    state.detail.explanation = EXPLANATION if run == "going" else None
+    return state
 
 
-def rows_of(scene, width, height):
-    placed = Views(scene).arrange(width, height)
-    for history in scene.compared_histories.values():
+def rows_of(state, width, height):
+    placed = Views(state).arrange(width, height)
+    for history in state.compared_histories.values():
         history.read_all()
     return draw_rows(placed, height)
 
@@ -91,7 +91,7 @@ def rows_of(scene, width, height):
     ],
 )
 def test_the_screen_is_as_it_was_last_seen(runs, view, run, size):
-    rows = rows_of(scene_of(runs, run, view=view, colour=False), *map(int, size.split("x")))
+    rows = rows_of(state_of(runs, run, name=view, colour=False), *map(int, size.split("x")))
     text = "".join(f"{plain(row).rstrip()}\n" for row in rows)
     path = Path(__file__).with_name("snapshots") / f"{view.lower()}-{run}-{size}.txt"
     if os.environ.get("AZSUP_UPDATE_SNAPSHOTS"):
@@ -100,16 +100,16 @@ def test_the_screen_is_as_it_was_last_seen(runs, view, run, size):
 
 
 def test_the_panes_fill_a_screen_of_any_size_exactly(runs):
-    scenes = [scene_of(runs, run) for run in ("going", "eight", "failed", "queued", "sweep-1")]
-    scenes.append(Scene(read_at=time.time()))
+    states = [state_of(runs, run) for run in ("going", "eight", "failed", "queued", "sweep-1")]
+    states.append(ViewState(read_at=time.time()))
 
     @settings(max_examples=300, suppress_health_check=list(HealthCheck))
     @given(st.integers(0, 5), st.sampled_from(VIEWS), st.integers(1, 220), st.integers(1, 70))
     def check(which, view, width, height):
-        scenes[which].view = view
-        rows = rows_of(scenes[which], width, height)
+        states[which].name = view
+        rows = rows_of(states[which], width, height)
         assert [width_of(row) for row in rows] == [width] * height
-        assert not scenes[which].faults
+        assert not states[which].faults
         assert not any(style == "bad" and "Pane" in text for row in rows for text, style, _ in row)
 
     check()

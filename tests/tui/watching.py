@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import time
+from collections import defaultdict
+from xml.etree import ElementTree
 
 from azsup.tui.app import Dashboard
 
@@ -13,18 +15,23 @@ class Watcher:
 
     @property
     def text(self):
-        text = self.app.main.board.text
-        assert "cannot be drawn" not in text and not self.app.main.scene.faults, text
+        text = self.app.main.canvas.text
+        assert "cannot be drawn" not in text and not self.app.main.view.faults, text
         return text
 
     @property
     def dialog(self):
         """The whole screen, with whatever is on top of the dashboard."""
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        rows = defaultdict(str)
+        for text in ElementTree.fromstring(self.app.export_screenshot()).iterfind(
+            ".//{*}g/{*}text"
+        ):
+            rows[text.get("y")] += text.text.replace("\xa0", " ")
+        return "".join(rows.values())
 
     @property
     def notices(self):
-        return " ".join(notice.message for notice in self.app._notifications)
+        return " ".join(str(toast.render()) for toast in self.app.screen.query("Toast"))
 
     async def press(self, *keys):
         await self.pilot.press(*keys)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from azsup import __version__
-from azsup.cli import slips
+from azsup.cli import usage_hints
 from azsup.errors import UserError
 
 VERBS = {
@@ -77,12 +77,12 @@ def dispatch(words: list[str]) -> None:
         at = words.index("--")
         words, command = words[:at], words[at + 1 :]
     elif words[:1] == ["run"]:
-        slips.check_dashes(words[1:])
+        usage_hints.check_dashes(words[1:])
     elif words[:1] == ["help"]:
         words = [*words[1:], "--help"]
     app = build_app(words[0] if words else None)
     if words:
-        slips.check_first_word(app, words)
+        usage_hints.check_first_word(app, words)
     if words[:1] in (["run"], ["sweep"], ["tune"]) and command is None:
-        slips.check_settings_as_flags(app, words)
+        usage_hints.check_settings_as_flags(app, words)
     app(words, prog_name="azsup", obj=command)

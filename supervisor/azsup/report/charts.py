@@ -5,8 +5,8 @@ from itertools import groupby
 
 from azsup.report.markup import Html, tag
 from azsup.report.scales import Scale, place_scale, value_scale
-from azsup.report.timeline import Slot
 from azsup.series.series import Axis, Curve
+from azsup.series.timeline import Slot
 
 COLOURS = 8
 _WIDTH, _HEIGHT = 420, 230

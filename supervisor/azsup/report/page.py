@@ -8,10 +8,10 @@ from pathlib import Path
 from azsup import __version__
 from azsup.report.charts import line_chart, series_class
 from azsup.report.comparison import Experiment, differences, experiments, metric_names, spread
-from azsup.report.history import History
 from azsup.report.markup import Html, table, tag
 from azsup.report.run_section import run_section
 from azsup.runs.status import RunStatus
+from azsup.series.history import History
 from azsup.series.series import Axis, Curve
 from azsup.units import UNKNOWN, format_duration, format_number, format_progress
 

@@ -8,9 +8,9 @@ from azsup.insight.why import Explanation, explain
 from azsup.report.charts import COLOURS, line_chart, timeline_chart
 from azsup.report.markup import Html, table, tag
 from azsup.report.panels import read_panels
-from azsup.report.timeline import Timeline
-from azsup.report.usage import usage_history
 from azsup.runs.status import RunStatus
+from azsup.series.timeline import Timeline
+from azsup.series.usage import usage_history
 from azsup.units import setting_text
 
 _TIMELINE_SLOTS = 200

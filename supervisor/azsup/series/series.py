@@ -96,7 +96,7 @@ class Series:
 
     def extend(self, steps: list[Any], times: list[float], values: list[Any]) -> None:
         if not _all_plain(steps):
-            steps = self._mended_steps(steps)
+            steps = self._filled_steps(steps)
         elif steps:
             self._step = steps[-1]
         self.count += len(values)
@@ -124,14 +124,14 @@ class Series:
             self._curve = Curve(at_steps, at_times, lows, highs, means, broken, self._last)
         return self._curve
 
-    def _mended_steps(self, steps: list[Any]) -> list[float]:
+    def _filled_steps(self, steps: list[Any]) -> list[float]:
         """A missing step is the one before, or a count where there has never been one."""
-        mended = []
+        filled = []
         for number, step in enumerate(steps, self.count):
             if _all_plain([step]):
                 self._step = step
-            mended.append(number if self._step is None else self._step)
-        return mended
+            filled.append(number if self._step is None else self._step)
+        return filled
 
     def _without_broken(
         self, steps: list[float], times: list[float], values: list[Any]

@@ -1,7 +1,7 @@
 """The dashboard.
 
-`sources` read the runs and the machine in the background. `panes` turn a `Scene` into lines,
-`views` arrange the panes, and the `Board` widget sends the terminal the cells that changed.
+`sources` read the runs and the machine in the background. `panes` turn the `ViewState` into lines,
+`views` arrange the panes, and the `Canvas` widget repaints the rows that changed.
 """
 
 import gc

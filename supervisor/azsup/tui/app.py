@@ -5,15 +5,13 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from rich.console import RenderableType
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
 from azsup.tui.keys import KEYS, VIEWS
 from azsup.tui.palette import Palette, prefers_dark, remember_theme, textual_theme, theme_name
-from azsup.tui.scene import Scene
 from azsup.tui.screen import Main
-from azsup.tui.wire import trimmed
+from azsup.tui.view_state import ViewState
 
 
 class Dashboard(App[None]):
@@ -26,10 +24,10 @@ class Dashboard(App[None]):
         super().__init__(ansi_color=not colour)
         self.animation_level = "none"
         self._palette = Palette(prefers_dark(), colour)
-        scene = Scene(colour=colour, awaited=runs[0] if runs else None)
+        view = ViewState(colour=colour, awaited=runs[0] if runs else None)
         if len(runs) > 1:
-            scene.view, scene.marked = "Compare", set(runs)
-        self.main = Main(scene, self._palette)
+            view.name, view.marked = "Compare", set(runs)
+        self.main = Main(view, self._palette)
         for dark in (True, False):
             self.register_theme(textual_theme(dark))
         self.theme = theme_name(self._palette.dark) if colour else "ansi-dark"
@@ -41,7 +39,7 @@ class Dashboard(App[None]):
         if self._palette.colour:
             self._palette = Palette(not self._palette.dark)
             self.theme = theme_name(self._palette.dark)
-            self.main.board.recolour(self._palette)
+            self.main.canvas.recolour(self._palette)
             remember_theme(self._palette.dark)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
@@ -51,9 +49,6 @@ class Dashboard(App[None]):
             for key in keys:
                 act = partial(self.main.action_do, key.action)
                 yield SystemCommand(key.label, f"key: {key.shown}", act)
-        for number, view in enumerate(VIEWS, 1):
-            act = partial(self.main.action_do, "view", view)
-            yield SystemCommand(f"Show {view}", f"key: {number}", act)
-
-    def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
-        super()._display(screen, trimmed(renderable))
+        for number, name in enumerate(VIEWS, 1):
+            act = partial(self.main.action_do, "view", name)
+            yield SystemCommand(f"Show {name}", f"key: {number}", act)

@@ -24,14 +24,14 @@ class Trace:
 
 
 @dataclass(frozen=True)
-class Look:
+class PlotOptions:
     axis: Axis
     smoothing: float
     log_scale: bool
     growing: bool
 
 
-class _Canvas:
+class _Dots:
     def __init__(self, width: int, height: int) -> None:
         self.width, self.height = width, height
         self._dots = [[0] * width for _ in range(height)]
@@ -39,8 +39,8 @@ class _Canvas:
         self._tags: dict[tuple[int, int], str] = {}
 
     def paint(self, columns: dict[int, int], style: str) -> None:
-        """Each dot column is a bit mask from the top. A cell has one colour, so lines hide haze."""
-        hazy = style.endswith("pale")
+        """Each dot column is a bit mask from the top. A cell has one colour, so lines win."""
+        is_shade = style.endswith("pale")
         for x, mask in columns.items():
             cell, half = x >> 1, _DOTS[x & 1]
             row = ((mask & -mask).bit_length() - 1) >> 2
@@ -48,7 +48,7 @@ class _Canvas:
             while mask:
                 if rows := mask & 15:
                     dots, styles = self._dots[row], self._styles[row]
-                    hidden = not hazy and styles[cell].endswith("pale")
+                    hidden = not is_shade and styles[cell].endswith("pale")
                     dots[cell] = half[rows] if hidden else dots[cell] | half[rows]
                     styles[cell] = style
                 mask >>= 4
@@ -77,25 +77,25 @@ class _Canvas:
         return lines
 
 
-def draw_plot(traces: Sequence[Trace], look: Look, width: int, height: int) -> list[Line]:
+def draw_plot(traces: Sequence[Trace], options: PlotOptions, width: int, height: int) -> list[Line]:
     """The traces with their axes, in exactly `height` lines."""
     rows = height - 1 if height >= 3 else height
-    y = _y_scale(traces, look, rows)
+    y = _y_scale(traces, options, rows)
     labels = {round((1 - at) * (4 * rows - 1)) // 4: label for at, label in reversed(y.ticks)}
     margin = max(map(len, labels.values()), default=0) if width >= 20 else 0
-    canvas = _Canvas(max(1, width - margin - 1), rows)
-    places = [place for trace in traces for place in trace.curve.extent(look.axis)]
-    x = place_scale(places, max(2, canvas.width // 9), look.axis == "time", look.growing)
-    _paint(canvas, traces, look, x, y)
+    dots = _Dots(max(1, width - margin - 1), rows)
+    places = [place for trace in traces for place in trace.curve.extent(options.axis)]
+    x = place_scale(places, max(2, dots.width // 9), options.axis == "time", options.growing)
+    _paint(dots, traces, options, x, y)
     lines = [
         [
             span(labels.get(row, "")[:margin].rjust(margin), "muted"),
             span("┤" if row in labels else "│", "faint"),
             *line,
         ]
-        for row, line in enumerate(canvas.lines())
+        for row, line in enumerate(dots.lines())
     ]
-    axis = [gap(margin + 1), span(tick_labels(x, canvas.width), "muted")]
+    axis = [gap(margin + 1), span(tick_labels(x, dots.width), "muted")]
     return [*lines, axis][:height]
 
 
@@ -108,52 +108,54 @@ def tick_labels(scale: Scale, width: int) -> str:
     return text[:width]
 
 
-def _y_scale(traces: Sequence[Trace], look: Look, rows: int) -> Scale:
+def _y_scale(traces: Sequence[Trace], options: PlotOptions, rows: int) -> Scale:
     """Smoothed, it fits the lines, and a spike runs to the edge; otherwise it fits every value."""
     values: list[float] = []
     for trace in traces:
         curve = trace.curve
-        fits_lines = look.smoothing and not trace.is_band
-        for each in [curve.smoothed(look.smoothing)] if fits_lines else [curve.lows, curve.highs]:
-            shown = [value for value in each if value > 0] if look.log_scale else each
+        fits_lines = options.smoothing and not trace.is_band
+        for each in (
+            [curve.smoothed(options.smoothing)] if fits_lines else [curve.lows, curve.highs]
+        ):
+            shown = [value for value in each if value > 0] if options.log_scale else each
             values += [min(shown), max(shown)] if shown else []
-    if look.log_scale:
+    if options.log_scale:
         return value_scale(values, max(1, min(6, rows // 2)), log=True)
     return row_scale(values, rows)
 
 
-def _paint(canvas: _Canvas, traces: Sequence[Trace], look: Look, x: Scale, y: Scale) -> None:
-    count, bottom = 2 * canvas.width, 4 * canvas.height - 1
+def _paint(dots: _Dots, traces: Sequence[Trace], options: PlotOptions, x: Scale, y: Scale) -> None:
+    count, bottom = 2 * dots.width, 4 * dots.height - 1
 
     def dot_row(value: float) -> int:
         return round((1 - y.position(value)) * bottom)
 
     drawn: list[tuple[Trace, list[list[Column]]]] = [
-        (trace, list(trace.curve.columns(look.axis, x.low, x.high, count, look.smoothing)))
+        (trace, list(trace.curve.columns(options.axis, x.low, x.high, count, options.smoothing)))
         for trace in traces
     ]
     for trace, stretches in reversed(drawn):
-        haze: dict[int, int] = {}
+        shade: dict[int, int] = {}
         for stretch in stretches:
             for at, low, high, mean in stretch:
                 if low != mean or high != mean:
-                    haze[at] = haze.get(at, 0) | (2 << dot_row(low)) - (1 << dot_row(high))
+                    shade[at] = shade.get(at, 0) | (2 << dot_row(low)) - (1 << dot_row(high))
         if trace.is_band:  # Every other dot, so that it reads as a shade.
             checks = int("01" * (bottom + 1), 2)
-            haze = {at: kept for at, mask in haze.items() if (kept := mask & checks << (at & 1))}
-        canvas.paint(haze, f"{trace.style} pale")
+            shade = {at: kept for at, mask in shade.items() if (kept := mask & checks << (at & 1))}
+        dots.paint(shade, f"{trace.style} pale")
     for trace, stretches in reversed(drawn):
         line: dict[int, int] = {}
         for stretch in stretches:
             _join(line, [(at, dot_row(mean)) for at, _, _, mean in stretch])
-        canvas.paint(line, trace.style)
+        dots.paint(line, trace.style)
     for trace, stretches in drawn:
         if stretches and (trace.tag or len(trace.curve.means) == 1):
             at, _, _, mean = stretches[-1][-1]
-            canvas.tag(at, dot_row(mean), trace.tag or "•", trace.style)
-    broken = {place for trace in traces for place in trace.curve.broken_along(look.axis)}
+            dots.tag(at, dot_row(mean), trace.tag or "•", trace.style)
+    broken = {place for trace in traces for place in trace.curve.broken_along(options.axis)}
     for cell in {round(x.position(place) * (count - 1)) >> 1 for place in broken}:
-        canvas.tag(2 * cell, 0, "×", "bad")
+        dots.tag(2 * cell, 0, "×", "bad")
 
 
 def _join(columns: dict[int, int], points: list[tuple[int, int]]) -> None:

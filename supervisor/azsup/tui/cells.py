@@ -3,7 +3,6 @@
 import functools
 import math
 import operator
-import re
 from collections.abc import Container, Iterable, Sequence
 
 from rich.cells import cell_len, chop_cells, set_cell_size
@@ -14,8 +13,6 @@ Click = tuple[str, object]  # An action of the dashboard, and its argument or No
 Span = tuple[str, str, Click | None]  # Text; roles from the palette; what a click on it does.
 Line = list[Span]
 
-# Anything but the glyphs that the panes draw with, each of which is known to be one cell wide.
-NOT_ONE_CELL = re.compile("[^ -~°·×–…‖←-↻─-◐✓✗\u2800-\u28ff]")
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 # These two run in C, which matters: most of a frame is spent measuring text.
 text_width = functools.lru_cache(maxsize=1024)(cell_len)

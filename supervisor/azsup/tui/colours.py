@@ -16,33 +16,33 @@ _OFF = {22: ("bold", "dim"), 23: ("italic",), 24: ("underline",), 27: ("reverse"
 
 @functools.lru_cache(maxsize=512)
 def coloured(text: str) -> Line:
-    pen: dict[str, str] = {}
+    styles: dict[str, str] = {}
     line: Line = []
     for at, part in enumerate(_CODES.split(text)):
         if at % 2:
-            _apply(part, pen)
+            _apply(part, styles)
         elif part:
-            line.append(span(part, " ".join(pen.values())))
+            line.append(span(part, " ".join(styles.values())))
     return line
 
 
-def _apply(sequence: str, pen: dict[str, str]) -> None:
+def _apply(sequence: str, styles: dict[str, str]) -> None:
     codes = (int(code or 0) for code in re.split("[;:]", sequence.replace("2::", "2:")))
     for code in codes:
         if code == 0:
-            pen.clear()
+            styles.clear()
         elif code in _ON:
-            pen[_ON[code]] = _ON[code]
+            styles[_ON[code]] = _ON[code]
         elif code in _OFF or code in (39, 49):
-            for word in _OFF.get(code) or ["ink" if code == 39 else "paper"]:
-                pen.pop(word, None)
+            for word in _OFF.get(code) or ["foreground" if code == 39 else "background"]:
+                styles.pop(word, None)
         elif code // 10 in (3, 4, 9, 10) and code % 10 <= 8:
             behind = code // 10 in (4, 10)
             colour = _extended(codes) if code in (38, 48) else code % 10 % 8
             if isinstance(colour, int) and behind:
                 colour = Color.from_ansi(colour).get_truecolor().hex
             word = TERMINAL_COLOURS[colour % 8] if isinstance(colour, int) else colour
-            pen["paper" if behind else "ink"] = f"on{word}" if behind else word
+            styles["background" if behind else "foreground"] = f"on{word}" if behind else word
 
 
 def _extended(codes: Iterator[int]) -> int | str:

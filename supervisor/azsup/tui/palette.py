@@ -14,9 +14,9 @@ from azsup.runs.home import config_dir
 SERIES = 8
 _MOST_STYLES = 4096
 _ROLES = {  # Dark, light, and without colour.
-    "paper": ("#10141c", "#fbfbfa", ""),
+    "background": ("#10141c", "#fbfbfa", ""),
     "raised": ("#1f2838", "#e2e9f5", ""),
-    "ink": ("#d5dbe6", "#1f2530", ""),
+    "foreground": ("#d5dbe6", "#1f2530", ""),
     "muted": ("#8792a6", "#5c6675", ""),
     "off": ("#525c70", "#a3aab5", "dim"),
     "faint": ("#343e52", "#c6ccd6", "dim"),
@@ -33,8 +33,8 @@ _ROLES = {  # Dark, light, and without colour.
     "s6": ("#66d9ef", "#00809c", ""),
     "s7": ("#b4c27a", "#5d7015", ""),
 }
-# A program's own colours, in the terminal's order, as roles that can be read on either paper.
-TERMINAL_COLOURS = ("muted", "bad", "good", "warn", "s0", "s3", "s6", "ink")
+# A program's own colours, in the terminal's order, as roles that can be read on either background.
+TERMINAL_COLOURS = ("muted", "bad", "good", "warn", "s0", "s3", "s6", "foreground")
 
 
 def series_style(number: int) -> str:
@@ -46,7 +46,7 @@ class Palette:
 
     def __init__(self, dark: bool, colour: bool = True) -> None:
         self.dark, self.colour = dark, colour
-        self._roles = {role: looks[not dark if colour else 2] for role, looks in _ROLES.items()}
+        self._roles = {role: styles[not dark if colour else 2] for role, styles in _ROLES.items()}
         self._styles: dict[str, Style] = {}
 
     def style(self, words: str) -> Style:
@@ -58,7 +58,11 @@ class Palette:
 
     def _build(self, words: list[str]) -> Style:
         roles = self._roles
-        style = Style(color=roles["ink"], bgcolor=roles["paper"]) if self.colour else Style()
+        style = (
+            Style(color=roles["foreground"], bgcolor=roles["background"])
+            if self.colour
+            else Style()
+        )
         for word in words:
             if word == "selected":
                 style += Style(bgcolor=roles["raised"]) if self.colour else Style(bold=True)
@@ -75,20 +79,20 @@ class Palette:
 
     def _paled(self, style: Style) -> Color:
         assert style.color
-        paper = Color.parse(self._roles["paper"]).get_truecolor()
-        return Color.from_triplet(blend_rgb(style.color.get_truecolor(), paper, 0.5))
+        background = Color.parse(self._roles["background"]).get_truecolor()
+        return Color.from_triplet(blend_rgb(style.color.get_truecolor(), background, 0.5))
 
 
 def textual_theme(dark: bool) -> Theme:
     """The same colours, for the dialogs."""
-    roles = {role: looks[not dark] for role, looks in _ROLES.items()}
+    roles = {role: styles[not dark] for role, styles in _ROLES.items()}
     return Theme(
         name=theme_name(dark),
         dark=dark,
         primary=roles["accent"],
         accent=roles["accent"],
-        foreground=roles["ink"],
-        background=roles["paper"],
+        foreground=roles["foreground"],
+        background=roles["background"],
         surface=roles["raised"],
         panel=roles["raised"],
         success=roles["good"],

@@ -1,4 +1,4 @@
-"""The main screen: it turns keys and clicks into changes of the scene, and redraws."""
+"""The main screen: it turns keys and clicks into changes of the view state, and redraws."""
 
 import importlib
 import threading
@@ -10,14 +10,14 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.screen import Screen
 
-from azsup.tui.board import Board
+from azsup.tui.canvas import Canvas
 from azsup.tui.keys import KEYS, VIEWS
 from azsup.tui.palette import Palette
 from azsup.tui.panes.base import FAR, Pane
-from azsup.tui.scene import ORDERS, SMOOTHINGS, Scene
 from azsup.tui.sources import output
 from azsup.tui.sources.feed import Feed
 from azsup.tui.steering import Steering
+from azsup.tui.view_state import ORDERS, SMOOTHINGS, ViewState
 from azsup.tui.views import Views
 
 _SETTLED_S = 1.0
@@ -47,7 +47,7 @@ class Main(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(key.names, f"do('{key.action}')") for keys in KEYS.values() for key in keys),
         *(Binding(names, f"do{call}") for names, call in _MOVES.items()),
-        *(Binding(str(at), f"do('view', '{view}')") for at, view in enumerate(VIEWS, 1)),
+        *(Binding(str(at), f"do('view', '{name}')") for at, name in enumerate(VIEWS, 1)),
     ]
 
     class Changed(Message):
@@ -56,20 +56,20 @@ class Main(Screen[None]):
         def can_replace(self, message: Message) -> bool:
             return isinstance(message, Main.Changed)
 
-    def __init__(self, scene: Scene, palette: Palette) -> None:
+    def __init__(self, view: ViewState, palette: Palette) -> None:
         super().__init__()
-        self.scene, self.board, self._views = scene, Board(palette), Views(scene)
-        self._feed = Feed(scene, self._changed)
+        self.view, self.canvas, self._views = view, Canvas(palette), Views(view)
+        self._feed = Feed(view, self._changed)
         self._focus: dict[str, Pane] = {}
         self._scrollers: list[Pane] = []
         self._subject: object = None
         self._searches = 0
 
     def compose(self) -> ComposeResult:
-        yield self.board
+        yield self.canvas
 
     def on_mount(self) -> None:
-        self._steering = Steering(self.app, self.scene, self.redraw, self._feed.expect_change)
+        self._steering = Steering(self.app, self.view, self.redraw, self._feed.expect_change)
         self._feed.start()
         self.set_timer(_SETTLED_S, threading.Thread(target=_load_dialogs, daemon=True).start)
 
@@ -83,19 +83,19 @@ class Main(Screen[None]):
     def on_main_changed(self) -> None:
         self.redraw()
 
-    def on_board_resized(self) -> None:
+    def on_canvas_resized(self) -> None:
         self.redraw()
 
     def redraw(self) -> None:
-        scene = self.scene
-        scene.settle()
-        placed = self._views.arrange(*self.board.size)
+        view = self.view
+        view.settle()
+        placed = self._views.arrange(*self.canvas.size)
         self._scrollers = [pane for pane, _ in placed if pane.scrolls]
-        if scene.view in self._views.pickers and not self._scrollers:
-            self._scrollers = [self._views.pickers[scene.view]]
-        chosen = self._focus.get(scene.view)
-        self.board.show(placed, chosen if len(self._scrollers) > 1 else None)
-        if self._subject != (subject := (scene.detail, list(scene.compared_histories))):
+        if view.name in self._views.pickers and not self._scrollers:
+            self._scrollers = [self._views.pickers[view.name]]
+        chosen = self._focus.get(view.name)
+        self.canvas.show(placed, chosen if len(self._scrollers) > 1 else None)
+        if self._subject != (subject := (view.detail, list(view.compared_histories))):
             self._subject = subject
             self._feed.read_files()
 
@@ -111,10 +111,10 @@ class Main(Screen[None]):
         ):  # A dialog that has just opened should not wait for a frame behind it.
             self.redraw()
 
-    def on_board_clicked(self, message: Board.Clicked) -> None:
+    def on_canvas_clicked(self, message: Canvas.Clicked) -> None:
         pane, click = message.pane, message.click
         if pane.scrolls:
-            self._focus[self.scene.view] = pane
+            self._focus[self.view.name] = pane
         if click and click[0] != "choose":
             self.action_do(*click)
             return
@@ -124,19 +124,19 @@ class Main(Screen[None]):
                 self._do_mark()
         self.redraw()
 
-    def on_board_wheeled(self, message: Board.Wheeled) -> None:
+    def on_canvas_wheeled(self, message: Canvas.Wheeled) -> None:
         message.pane.scroll(message.by)
         self.redraw()
 
     def _keyed_pane(self) -> Pane | None:
-        chosen = self._focus.get(self.scene.view)
+        chosen = self._focus.get(self.view.name)
         return chosen if chosen in self._scrollers else next(iter(self._scrollers), None)
 
-    def _do_view(self, view: str) -> None:
-        self.scene.view = view
+    def _do_view(self, name: str) -> None:
+        self.view.name = name
 
     def _do_turn(self, by: int) -> None:
-        self.scene.view = VIEWS[(VIEWS.index(self.scene.view) + by) % len(VIEWS)]
+        self.view.name = VIEWS[(VIEWS.index(self.view.name) + by) % len(VIEWS)]
 
     def _do_scroll(self, by: int) -> None:
         if pane := self._keyed_pane():
@@ -149,68 +149,68 @@ class Main(Screen[None]):
     def _do_next_pane(self, by: int) -> None:
         if pane := self._keyed_pane():
             at = (self._scrollers.index(pane) + by) % len(self._scrollers)
-            self._focus[self.scene.view] = self._scrollers[at]
+            self._focus[self.view.name] = self._scrollers[at]
 
     def _do_open(self) -> None:
-        if self.scene.view == "Log":
+        if self.view.name == "Log":
             self._do_earlier()
-        elif self.scene.view == "Runs":
-            self.scene.view = "Overview"
+        elif self.view.name == "Runs":
+            self.view.name = "Overview"
 
     def _do_previous_run(self) -> None:
-        self.scene.move_selection(-1)
+        self.view.move_selection(-1)
 
     def _do_next_run(self) -> None:
-        self.scene.move_selection(1)
+        self.view.move_selection(1)
 
     def _do_order(self, order: str) -> None:
-        scene = self.scene
-        scene.order, scene.reverse = order, order == scene.order and not scene.reverse
+        view = self.view
+        view.order, view.reverse = order, order == view.order and not view.reverse
 
     def _do_next_order(self) -> None:
         orders = list(ORDERS)
-        self._do_order(orders[(orders.index(self.scene.order) + 1) % len(orders)])
+        self._do_order(orders[(orders.index(self.view.order) + 1) % len(orders)])
 
     def _do_reverse(self) -> None:
-        self.scene.reverse = not self.scene.reverse
+        self.view.reverse = not self.view.reverse
 
     def _do_mark(self) -> None:
-        scene = self.scene
-        if picker := self._views.pickers.get(scene.view):
+        view = self.view
+        if picker := self._views.pickers.get(view.name):
             picker.pin()
-        elif scene.selected:
-            scene.marked ^= {scene.selected}
+        elif view.selected:
+            view.marked ^= {view.selected}
 
     def _do_axis(self) -> None:
-        self.scene.axis = "time" if self.scene.axis == "step" else "step"
+        self.view.axis = "time" if self.view.axis == "step" else "step"
 
     def _do_smoothing(self) -> None:
-        at = SMOOTHINGS.index(self.scene.smoothing)
-        self.scene.smoothing = SMOOTHINGS[(at + 1) % len(SMOOTHINGS)]
+        at = SMOOTHINGS.index(self.view.smoothing)
+        self.view.smoothing = SMOOTHINGS[(at + 1) % len(SMOOTHINGS)]
 
     def _do_log_scale(self) -> None:
-        self.scene.log_scale = not self.scene.log_scale
+        self.view.log_scale = not self.view.log_scale
 
     def _do_find(self) -> None:
         from azsup.tui.dialogs.prompt import Prompt
 
-        scene, picker = self.scene, self._views.pickers.get(self.scene.view)
+        view, picker = self.view, self._views.pickers.get(self.view.name)
 
         def typed(text: str) -> None:
             if picker:
                 picker.filter = text
             else:
-                scene.run_filter = text
+                view.run_filter = text
             self.redraw()
 
-        if scene.view == "Log" and scene.status:
+        if view.name == "Log" and view.status:
             self.app.push_screen(Prompt("Search the log", ""), self._begin_search)
         elif picker:
             self.app.push_screen(Prompt("Filter metrics", picker.filter, typed))
         else:
-            scene.view = scene.view if scene.view == "Overview" else "Runs"
+            view.name = view.name if view.name == "Overview" else "Runs"
             self.redraw()
-            self.app.push_screen(Prompt("Filter runs", scene.run_filter, typed))
+            self.app.push_screen(Prompt("Filter runs", view.run_filter, typed))
 
     def _begin_search(self, wanted: str | None) -> None:
         if wanted:
@@ -224,8 +224,8 @@ class Main(Screen[None]):
         self._search(backwards=False)
 
     def _search(self, backwards: bool) -> None:
-        log, status = self._views.log, self.scene.status
-        if self.scene.view != "Log" or not status or not log.wanted:
+        log, status = self._views.log, self.view.status
+        if self.view.name != "Log" or not status or not log.wanted:
             return
         self._searches = number = self._searches + 1
         wanted, offset, log.verdict = log.wanted, log.search_from(backwards), "searching…"
@@ -234,7 +234,7 @@ class Main(Screen[None]):
             return number != self._searches or log.wanted != wanted
 
         def found(row: output.Row | None) -> None:
-            if not cancelled() and self.scene.status:
+            if not cancelled() and self.view.status:
                 log.show_match(row, backwards)
                 self.redraw()
 
@@ -246,15 +246,15 @@ class Main(Screen[None]):
         threading.Thread(target=search, name="search", daemon=True).start()
 
     def _do_clear(self) -> None:
-        scene, picker = self.scene, self._views.pickers.get(self.scene.view)
-        if scene.view == "Log" and scene.status:
+        view, picker = self.view, self._views.pickers.get(self.view.name)
+        if view.name == "Log" and view.status:
             self._views.log.follow()
         elif picker and picker.filter:
             picker.filter = ""
-        elif scene.run_filter:
-            scene.run_filter = ""
+        elif view.run_filter:
+            view.run_filter = ""
         else:
-            scene.marked = set()
+            view.marked = set()
 
     def _do_theme(self) -> None:
         self.app.call_later(self.app.run_action, "switch_theme")

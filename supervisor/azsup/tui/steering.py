@@ -13,7 +13,7 @@ from azsup.launch.keepers import current_status
 from azsup.runs.folder import RunFolder
 from azsup.runs.status import RunStatus
 from azsup.runs.text import inert
-from azsup.tui.scene import Scene
+from azsup.tui.view_state import ViewState
 
 Request = Callable[[RunFolder], object]
 _FLUSH_PATIENCE_S = 5.0
@@ -21,9 +21,9 @@ _FLUSH_PATIENCE_S = 5.0
 
 class Steering:
     def __init__(
-        self, app: App[Any], scene: Scene, asked: Callable[[], None], sent: Callable[[], None]
+        self, app: App[Any], view: ViewState, asked: Callable[[], None], sent: Callable[[], None]
     ) -> None:
-        self._app, self._scene, self._asked, self._sent = app, scene, asked, sent
+        self._app, self._view, self._asked, self._sent = app, view, asked, sent
         self._queue: queue.SimpleQueue[tuple[RunFolder, str, Request] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="requests", daemon=True)
         self._thread.start()
@@ -83,7 +83,7 @@ class Steering:
 
         def started(names: Sequence[str] | None) -> None:
             if names:
-                self._scene.awaited, self._scene.run_filter = names[0], ""
+                self._view.awaited, self._view.run_filter = names[0], ""
                 self._sent()
 
         self._app.push_screen(NewRun(), started)
@@ -99,7 +99,7 @@ class Steering:
         self._sent()
 
     def _run(self, live: bool) -> RunStatus | None:
-        status = self._scene.status
+        status = self._view.status
         if status is None:
             self.tell("No run is selected. Press n to start one")
         elif live and status.state.ended:
@@ -108,7 +108,7 @@ class Steering:
         return status
 
     def _ask(self, status: RunStatus, label: str, request: Request) -> None:
-        self._scene.asking[status.name] = label
+        self._view.asking[status.name] = label
         self._queue.put((status.folder, label, request))
         self._asked()
 
@@ -118,13 +118,13 @@ class Steering:
             try:
                 request(folder)
                 # From here on the run's own files say that it is pending.
-                self._scene.runs = self._scene.runs | {folder.name: current_status(folder)}
+                self._view.runs = self._view.runs | {folder.name: current_status(folder)}
             except (UserError, OSError) as error:
                 self.tell(str(error))
             except Exception as error:  # The next request must still be served.
                 self.tell(f"cannot {label}: {error!r}")
-            if self._scene.asking.get(folder.name) == label:
-                self._scene.asking.pop(folder.name, None)
+            if self._view.asking.get(folder.name) == label:
+                self._view.asking.pop(folder.name, None)
             self._sent()
 
 

@@ -6,7 +6,7 @@ from textual.geometry import Region
 
 from azsup.report.comparison import metric_names
 from azsup.tui.panes.bars import Footer, Header
-from azsup.tui.panes.base import Pane, Sheet
+from azsup.tui.panes.base import Pane, ScrollingPane
 from azsup.tui.panes.checkpoints import CheckpointsPane
 from azsup.tui.panes.compare import ComparePane, DifferencesPane
 from azsup.tui.panes.cpu import CpuPane
@@ -26,49 +26,49 @@ from azsup.tui.panes.timeline import TimelinePane
 from azsup.tui.panes.welcome import WelcomePane
 from azsup.tui.panes.why import WhyPane
 from azsup.tui.regions import MOST_PLOTS, cut_bottom, cut_left, cut_right, cut_top, plot_grid
-from azsup.tui.scene import Scene
+from azsup.tui.view_state import ViewState
 
 Placed = list[tuple[Pane, Region]]  # The first that scrolls has the keys to begin with.
 
 
 class Views:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self._header, self._footer, self._welcome = Header(scene), Footer(scene), WelcomePane(scene)
-        self._runs, self._run, self._run_line = RunsPane(scene), RunPane(scene), RunLine(scene)
-        self._plots = [PlotPane(scene) for _ in range(MOST_PLOTS)]
+    def __init__(self, view: ViewState) -> None:
+        self._view = view
+        self._header, self._footer, self._welcome = Header(view), Footer(view), WelcomePane(view)
+        self._runs, self._run, self._run_line = RunsPane(view), RunPane(view), RunLine(view)
+        self._plots = [PlotPane(view) for _ in range(MOST_PLOTS)]
         self._panels: dict[str, PanelPane] = {}
-        self._tail, self.log = LogPane(scene, full=False), LogPane(scene, full=True)
-        self._gpu, self._full_gpu = GpuPane(scene, full=False), GpuPane(scene, full=True)
-        self._cpu, self._full_cpu = CpuPane(scene, full=False), CpuPane(scene, full=True)
-        self._processes = ProcessesPane(scene)
-        self._timeline, self._why = TimelinePane(scene), WhyPane(scene)
-        self._journal = JournalPane(scene)
-        self._settings, self._checkpoints = SettingsPane(scene), CheckpointsPane(scene)
-        self._pages = {"Timeline": Page(scene), "Details": Page(scene)}
-        self._result = ResultPane(scene)
-        self._compare = ComparePane(scene)
-        self._differences = DifferencesPane(scene, self._compare)
-        self.pickers = {"Plots": MetricsPane(scene, True), "Compare": MetricsPane(scene, False)}
+        self._tail, self.log = LogPane(view, full=False), LogPane(view, full=True)
+        self._gpu, self._full_gpu = GpuPane(view, full=False), GpuPane(view, full=True)
+        self._cpu, self._full_cpu = CpuPane(view, full=False), CpuPane(view, full=True)
+        self._processes = ProcessesPane(view)
+        self._timeline, self._why = TimelinePane(view), WhyPane(view)
+        self._journal = JournalPane(view)
+        self._settings, self._checkpoints = SettingsPane(view), CheckpointsPane(view)
+        self._pages = {"Timeline": Page(view), "Details": Page(view)}
+        self._result = ResultPane(view)
+        self._compare = ComparePane(view)
+        self._differences = DifferencesPane(view, self._compare)
+        self.pickers = {"Plots": MetricsPane(view, True), "Compare": MetricsPane(view, False)}
 
     def arrange(self, width: int, height: int) -> Placed:
-        scene = self._scene
+        view = self._view
         header, area = cut_top(Region(0, 0, width, height), 1 if height >= 8 else 0)
         area, footer = cut_bottom(area, 1 if height >= 3 else 0)
-        if scene.view != "Compare":
-            scene.compared_histories = {}
+        if view.name != "Compare":
+            view.compared_histories = {}
         try:
-            placed = self._view(scene.view)(area)
+            placed = self._layout(view.name)(area)
         except Exception as error:  # Whatever one run's files hold, another can still be chosen.
-            scene.faults["view"], placed = f"cannot show this run: {error!r}", [(self._runs, area)]
+            view.faults["view"], placed = f"cannot show this run: {error!r}", [(self._runs, area)]
         else:
-            scene.faults.pop("view", None)
+            view.faults.pop("view", None)
         placed += [(self._header, header), (self._footer, footer)]
         return [(pane, region) for pane, region in placed if region.area]
 
-    def _view(self, name: str) -> Callable[[Region], Placed]:
-        if self._scene.status is None and name != "Machine":
-            return self._runs_view if self._scene.runs else self._empty
+    def _layout(self, name: str) -> Callable[[Region], Placed]:
+        if self._view.status is None and name != "Machine":
+            return self._runs_view if self._view.runs else self._empty
         return {
             "Overview": self._overview,
             "Runs": self._runs_view,
@@ -127,7 +127,7 @@ class Views:
 
     def _side(self, area: Region) -> Placed:
         """A card for each GPU if that leaves the CPU its room, and otherwise a line."""
-        count, wanted = len(self._scene.hardware()[0].gpus), self._gpu.wants(area.width)
+        count, wanted = len(self._view.hardware()[0].gpus), self._gpu.wants(area.width)
         if count and wanted > area.height - (6 if count == 1 else 9):
             wanted = count + 2
         elif count:
@@ -138,7 +138,7 @@ class Views:
 
     def _first_plots(self) -> list[list[str]]:
         """The trainer's own choice, or else each metric by itself."""
-        status = self._scene.status
+        status = self._view.status
         assert status
         metrics = status.snapshot.metrics
         plots = [[name for name in plot if name in metrics] for plot in status.spec.display.plots]
@@ -153,15 +153,15 @@ class Views:
         return list(zip(self._plots, places, strict=False))
 
     def _panel_panes(self) -> list[PanelPane]:
-        scene, known = self._scene, self._panels
+        view, known = self._view, self._panels
         self._panels = {
-            panel.title: (known.get(panel.title) or PanelPane(scene)).show(panel)
-            for panel in (scene.detail.panels if scene.detail else ())
+            panel.title: (known.get(panel.title) or PanelPane(view)).show(panel)
+            for panel in (view.detail.panels if view.detail else ())
         }
         return list(self._panels.values())
 
     def _runs_view(self, area: Region) -> Placed:
-        if self._scene.status is None or area.height < 14:
+        if self._view.status is None or area.height < 14:
             return [(self._runs, area)]
         self._run.roomy = area.height >= 24
         run_height = min(self._run.wants(area.width), area.height // 3)
@@ -170,12 +170,12 @@ class Views:
         runs, run = cut_bottom(area, run_height)
         return [(self._runs, runs), (self._run, run), *self._grid(self._first_plots(), plots)]
 
-    def _picker(self, view: str, area: Region) -> tuple[Placed, Region]:
+    def _picker(self, name: str, area: Region) -> tuple[Placed, Region]:
         region, area = cut_left(area, min(40, max(24, area.width // 4)) if area.width >= 56 else 0)
-        return [(self.pickers[view], region)], area
+        return [(self.pickers[name], region)], area
 
     def _plots_view(self, area: Region) -> Placed:
-        status, detail, picker = self._scene.status, self._scene.detail, self.pickers["Plots"]
+        status, detail, picker = self._view.status, self._view.detail, self.pickers["Plots"]
         assert status and detail
         names = dict.fromkeys([*metric_names([status]), *detail.metrics.names()])
         picker.offer(list(names), status.snapshot.metrics)
@@ -188,7 +188,7 @@ class Views:
         return self._under_run(area, rest)
 
     def _machine(self, area: Region) -> Placed:
-        has_run, gpus = self._scene.status is not None, self._scene.hardware()[0].gpus
+        has_run, gpus = self._view.status is not None, self._view.hardware()[0].gpus
         line, area = cut_top(area, 1 if has_run and area.height >= 6 else 0)
         wanted = self._full_gpu.wants(area.width)
         stretched = area.height * (len(gpus) + 1) // 5 if 0 < len(gpus) <= 2 else 0
@@ -217,9 +217,9 @@ class Views:
         return [(self._journal, journal), (self._timeline, top), (self._why, why)]
 
     def _details(self, area: Region) -> Placed:
-        status, panels = self._scene.status, self._panel_panes()
+        status, panels = self._view.status, self._panel_panes()
         result = [self._result] if status and status.snapshot.result else []
-        others: list[Sheet] = [*result, self._checkpoints, *panels]
+        others: list[ScrollingPane] = [*result, self._checkpoints, *panels]
         if area.width < 118:
             return [(self._pages["Details"].of(*others, self._settings), area)]
         widest = max((panel.wants_width() for panel in panels), default=0)
@@ -227,7 +227,7 @@ class Views:
         return [(self._settings, settings), (self._pages["Details"].of(*others), area)]
 
     def _compare_view(self, area: Region) -> Placed:
-        runs, picker = self._scene.compared(), self.pickers["Compare"]
+        runs, picker = self._view.compared(), self.pickers["Compare"]
         picker.offer(metric_names(runs), {})
         self._compare.compare(runs, picker.current)
         height = min(self._differences.wants(area.width), area.height * 2 // 5)

@@ -11,7 +11,7 @@ def command(runs: options.Runs) -> None:
     from azsup.runs.catalog import find_runs
 
     refusals = []
-    # Every name is looked up first, so that a typing slip removes nothing.
+    # Every name is looked up first, so that a typo removes nothing.
     for folder in {each.name: each for name in runs for each in find_runs(name)}.values():
         try:
             remove_run(folder)

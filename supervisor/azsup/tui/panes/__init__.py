@@ -1,1 +1,1 @@
-"""The dashboard's panes. Each turns the scene into lines, and keeps only its own scrolling."""
+"""The dashboard's panes. Each turns the view into lines, and keeps only its own scrolling."""

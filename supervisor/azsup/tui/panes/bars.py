@@ -10,7 +10,7 @@ from azsup.tui.panes.states import MARKS
 from azsup.units import format_duration
 
 _STALE_AFTER_S = 5.0
-_ALL_TABS_WIDTH = sum(len(view) + 4 for view in VIEWS) - 1
+_ALL_TABS_WIDTH = sum(len(name) + 4 for name in VIEWS) - 1
 
 
 class Header(Pane):
@@ -28,27 +28,27 @@ class Header(Pane):
 
     def _tabs(self, width: int, named: bool) -> Line:
         line: Line = []
-        for number, view in enumerate(VIEWS, 1):
-            click = ("view", view)
-            if view == self.scene.view:
+        for number, name in enumerate(VIEWS, 1):
+            click = ("view", name)
+            if name == self.view.name:
                 after = " " if number < len(VIEWS) or width > _ALL_TABS_WIDTH else ""
-                line += [span(f" {number} {view}{after}", "accent chip", click)]
+                line += [span(f" {number} {name}{after}", "accent chip", click)]
             else:
                 after = " " if number < len(VIEWS) else ""
                 line += [span(f" {number}", "accent", click)]
-                line += [span(f" {view}{after}" if named else after, "muted", click)]
+                line += [span(f" {name}{after}" if named else after, "muted", click)]
         return line
 
     def _alarm(self) -> Line:
-        scene = self.scene
-        if faults := list(scene.faults.values()):
+        view = self.view
+        if faults := list(view.faults.values()):
             return [span(f"! {faults[0]}", "bad")]
-        if scene.read_at and (age_s := scene.now - scene.read_at) > _STALE_AFTER_S:
+        if view.read_at and (age_s := view.now - view.read_at) > _STALE_AFTER_S:
             return [span(f"! not updated for {format_duration(round(age_s))}", "warn")]
         return []
 
     def _counts(self) -> list[Line]:
-        counts = Counter(status.state for status in self.scene.runs.values())
+        counts = Counter(status.state for status in self.view.runs.values())
         order = sorted(counts, key=lambda state: (state is not State.RUNNING, state.ended, state))
         return [
             [span(MARKS[state][0], MARKS[state][1]), span(f" {counts[state]} {state}", "muted")]
@@ -58,7 +58,7 @@ class Header(Pane):
 
 class Footer(Pane):
     def draw(self, width: int, height: int, focused: bool = False) -> list[Line]:
-        status = self.scene.status
+        status = self.view.status
         live = status is not None and not status.state.ended
         cycle = status.spec.display.cycle if status else None
         paused = status is not None and status.wanted.pause

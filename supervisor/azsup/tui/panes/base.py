@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from azsup.tui.cells import Line, cut, fit, joined, span, width_of, wrapped
-from azsup.tui.scene import Scene
+from azsup.tui.view_state import ViewState
 
 FAR = 10**9  # A scroll to either end.
 
@@ -23,8 +23,8 @@ class Pane:
     height = 1  # Inside the border, as last drawn.
     _framed: tuple[object, list[Line]] = (None, [])
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
+    def __init__(self, view: ViewState) -> None:
+        self.view = view
 
     def content(self, width: int, height: int) -> Content:
         raise NotImplementedError
@@ -47,17 +47,17 @@ class Pane:
         return self._framed[1]
 
 
-class Sheet(Pane):
+class ScrollingPane(Pane):
     """A pane that makes all its lines, and scrolls through them."""
 
     scrolls = True
     _top = 0
 
-    def sheet(self, width: int, height: int) -> Content:
+    def full_content(self, width: int, height: int) -> Content:
         raise NotImplementedError
 
     def content(self, width: int, height: int) -> Content:
-        content = self.sheet(width, height)
+        content = self.full_content(width, height)
         count = len(content.lines)
         self._top = top = max(0, min(self._top, count - height))
         content.lines = content.lines[top : top + height]
@@ -66,7 +66,7 @@ class Sheet(Pane):
 
     def wants(self, width: int) -> int:
         """The height that shows it all, border included."""
-        return max(1, len(self.sheet(max(1, width - 4), 0).lines)) + 2
+        return max(1, len(self.full_content(max(1, width - 4), 0).lines)) + 2
 
     def scroll(self, by: int) -> None:
         self._top = max(0, self._top + by)

@@ -4,13 +4,13 @@ import os
 import time
 
 from azsup.tui.cells import hint, span, table
-from azsup.tui.panes.base import Content, Sheet, quiet, title
+from azsup.tui.panes.base import Content, ScrollingPane, quiet, title
 from azsup.units import format_bytes, format_number
 
 
-class CheckpointsPane(Sheet):
-    def sheet(self, width: int, height: int) -> Content:
-        status, detail = self.scene.status, self.scene.detail
+class CheckpointsPane(ScrollingPane):
+    def full_content(self, width: int, height: int) -> Content:
+        status, detail = self.view.status, self.view.detail
         assert status and detail
         best, sizes = status.snapshot.best, detail.checkpoint_bytes
         known = {each.path: each for each in (best, *status.snapshot.checkpoints) if each}

@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 
 from azsup.report.comparison import Experiment, differences, experiments, spread
-from azsup.report.history import History
 from azsup.runs.status import RunStatus
+from azsup.series.history import History
 from azsup.series.series import Curve
-from azsup.tui.braille import Look, Trace, draw_plot
+from azsup.tui.braille import PlotOptions, Trace, draw_plot
 from azsup.tui.cells import Line, column_widths, gap, span, table, width_of, wrapped
 from azsup.tui.palette import series_style
-from azsup.tui.panes.base import Content, Pane, Sheet, quiet, title
+from azsup.tui.panes.base import Content, Pane, ScrollingPane, quiet, title
 from azsup.tui.panes.plot import plot_hints, reading_note, tag
 from azsup.tui.panes.states import number
-from azsup.tui.scene import Scene
+from azsup.tui.view_state import ViewState
 
 
 class ComparePane(Pane):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
+    def __init__(self, view: ViewState) -> None:
+        super().__init__(view)
         self.metric: str | None = None
         self.experiments: list[Experiment] = []
         self._spreads: dict[object, Curve] = {}
@@ -27,52 +27,52 @@ class ComparePane(Pane):
     def compare(self, runs: Sequence[RunStatus], metric: str | None) -> None:
         """Only the one metric is read, so that a hundred runs take little memory."""
         self.metric, self.experiments = metric, experiments(runs)
-        known = self.scene.compared_histories
+        known = self.view.compared_histories
         keys = {(run.name, run.spec.created, metric): run for run in runs if metric}
-        self.scene.compared_histories = {
+        self.view.compared_histories = {
             key: known.get(key) or History.of_metrics(run.folder, only=[key[2]])
             for key, run in keys.items()
         }
 
     def content(self, width: int, height: int) -> Content:
-        scene, traces = self.scene, self._traces()
-        note = reading_note(list(scene.compared_histories.values()))
+        view, traces = self.view, self._traces()
+        note = reading_note(list(view.compared_histories.values()))
         heading = title(self.metric or "Compare")
         if not traces:
             return Content(heading, quiet("Reading…" if note else "No metrics to compare.", width))
         growing = any(not run.state.ended for each in self.experiments for run in each.runs)
-        look = Look(scene.axis, scene.smoothing, scene.log_scale, growing)
-        if self._key != (key := (traces, look, width, height)):
-            self._key, self._lines = key, draw_plot(traces, look, width, height)
+        options = PlotOptions(view.axis, view.smoothing, view.log_scale, growing)
+        if self._key != (key := (traces, options, width, height)):
+            self._key, self._lines = key, draw_plot(traces, options, width, height)
         if any(trace.is_band for trace in traces):
             note = note or [span("mean and range over seeds", "muted")]
-        return Content(heading, self._lines, note, plot_hints(scene))
+        return Content(heading, self._lines, note, plot_hints(view))
 
     def _traces(self) -> list[Trace]:
-        scene, traces, spreads = self.scene, [], {}
+        view, traces, spreads = self.view, [], {}
         for at, experiment in enumerate(self.experiments if self.metric else ()):
             keys = [(run.name, run.spec.created, str(self.metric)) for run in experiment.runs]
-            curves = [c for key in keys if (c := scene.compared_histories[key].curve(key[2]))]
+            curves = [c for key in keys if (c := view.compared_histories[key].curve(key[2]))]
             if curves:
-                made_of: object = (scene.axis, *curves)
-                spreads[made_of] = self._spreads.get(made_of) or spread(curves, scene.axis)
-                mark = tag(scene, at, len(self.experiments))
+                made_of: object = (view.axis, *curves)
+                spreads[made_of] = self._spreads.get(made_of) or spread(curves, view.axis)
+                mark = tag(view, at, len(self.experiments))
                 traces.append(Trace(spreads[made_of], series_style(at), mark, len(curves) > 1))
         self._spreads = spreads
         return traces
 
 
-class DifferencesPane(Sheet):
-    def __init__(self, scene: Scene, plot: ComparePane) -> None:
-        super().__init__(scene)
+class DifferencesPane(ScrollingPane):
+    def __init__(self, view: ViewState, plot: ComparePane) -> None:
+        super().__init__(view)
         self._plot = plot
 
-    def sheet(self, width: int, height: int) -> Content:
+    def full_content(self, width: int, height: int) -> Content:
         compared, metric = self._plot.experiments, self._plot.metric
         differing = differences(compared)
         rows = [[[span("  RUN", "muted")], [span(metric or "", "muted")]]]
         for at, experiment in enumerate(compared):
-            sign = tag(self.scene, at, len(compared)) or "━"
+            sign = tag(self.view, at, len(compared)) or "━"
             name = [span(f"{sign} {experiment.label}", f"{series_style(at)} bold")]
             rows.append([name, _latest(experiment, metric)])
         settings = [[[span(key, "muted")] for key in differing]]

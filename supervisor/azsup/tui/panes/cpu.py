@@ -1,28 +1,28 @@
 """The machine's cores and memory, and the run's share of them."""
 
-from azsup.report.history import History
 from azsup.runs.status import RunStatus
+from azsup.series.history import History
 from azsup.tui.cells import Line, bar, blocks, fit, joined, labelled, span
-from azsup.tui.panes.base import Content, Sheet, title
+from azsup.tui.panes.base import Content, ScrollingPane, title
 from azsup.tui.panes.gauges import LABEL_WIDTH, gauge, history_rows, memory, source_note
 from azsup.tui.panes.processes import process_lines
-from azsup.tui.scene import Scene
 from azsup.tui.sources.machine import Reading
+from azsup.tui.view_state import ViewState
 from azsup.units import UNKNOWN, format_bytes, format_percent
 
 _CORE_WIDTH = 16
 
 
-class CpuPane(Sheet):
+class CpuPane(ScrollingPane):
     """A full one has a bar for each core. A small one ends with the run's processes."""
 
-    def __init__(self, scene: Scene, full: bool) -> None:
-        super().__init__(scene)
+    def __init__(self, view: ViewState, full: bool) -> None:
+        super().__init__(view)
         self._full = full
 
-    def sheet(self, width: int, height: int) -> Content:
-        scene, status = self.scene, self.scene.status
-        reading, history, is_recorded = scene.hardware()
+    def full_content(self, width: int, height: int) -> Content:
+        view, status = self.view, self.view.status
+        reading, history, is_recorded = view.hardware()
         cores, total = reading.cores_percent, reading.memory_total_bytes
         used = (
             total - reading.memory_available_bytes
@@ -39,14 +39,14 @@ class CpuPane(Sheet):
             ("load", load, "cores", 100, "s0"),
             ("mem", memory(used, total), "memory", total, "s3"),
         ]
-        if status and history is not scene.machine_history:
+        if status and history is not view.machine_history:
             cpu, rss = _run_figures(status, history)
             gauges += [("run", cpu, "cpu", 100 * len(cores), "s2")]
             gauges += [("rss", rss, "rss", None, "s1")] if self._full else []
         each = _core_lines(
             reading, width, bars=self._full and len(cores) <= 4 * (width // _CORE_WIDTH)
         )
-        tree = [] if self._full else process_lines(scene, width)
+        tree = [] if self._full else process_lines(view, width)
         tree = [[], *tree] if tree and height >= len(each) + len(gauges) + len(tree) + 1 else tree
         room = max(len(gauges), height - len(each) - len(tree))
         lines: list[Line] = []
@@ -56,7 +56,7 @@ class CpuPane(Sheet):
             lines += gauge(label, figure, rows)
         lines = each + lines
         lines += tree if height > len(lines) + 1 else []
-        return Content(heading, lines, source_note(scene, reading, history, is_recorded))
+        return Content(heading, lines, source_note(view, reading, history, is_recorded))
 
 
 def _run_figures(status: RunStatus, history: History) -> tuple[str, str]:

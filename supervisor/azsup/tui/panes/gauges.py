@@ -5,12 +5,12 @@ import re
 import time
 from collections.abc import Sequence
 
-from azsup.report.history import History
+from azsup.series.history import History
 from azsup.series.series import Curve
 from azsup.tui.cells import Line, blocks, fit, gap, span
 from azsup.tui.panes.base import facts
-from azsup.tui.scene import Scene
 from azsup.tui.sources.machine import Reading
+from azsup.tui.view_state import ViewState
 from azsup.units import UNKNOWN, format_duration
 
 LABEL_WIDTH = 16
@@ -70,9 +70,9 @@ def gauge(label: str, figure: str, rows: list[Line]) -> list[Line]:
     return [*([gap(LABEL_WIDTH), *row] for row in rows[:-1]), head + rows[-1]]
 
 
-def source_note(scene: Scene, reading: Reading, history: History, is_recorded: bool) -> Line:
+def source_note(view: ViewState, reading: Reading, history: History, is_recorded: bool) -> Line:
     """Says whose the figures are, and how far back the history goes."""
-    status, curve = scene.status, history.curve("memory")
+    status, curve = view.status, history.curve("memory")
     host = length = ""
     if is_recorded and status and reading.time:
         when = time.strftime(" at %H:%M", time.localtime(reading.time))
@@ -81,5 +81,5 @@ def source_note(scene: Scene, reading: Reading, history: History, is_recorded: b
         host = "figures now"
     if curve and curve.times and (span_s := curve.times[-1]) >= _SHORTEST_S:
         length = format_duration(span_s // 60 * 60).removesuffix("00s")
-        length = f"last {length}" if history is scene.machine_history else f"{length} of the run"
+        length = f"last {length}" if history is view.machine_history else f"{length} of the run"
     return facts(host, length)

@@ -3,12 +3,12 @@
 from collections import Counter
 
 from azsup.hardware.gpus import Gpu
-from azsup.report.history import History
+from azsup.series.history import History
 from azsup.tui.cells import Line, ends, fit, gap, joined, labelled, span, width_of, wrapped
-from azsup.tui.panes.base import Content, Sheet, quiet, title
+from azsup.tui.panes.base import Content, ScrollingPane, quiet, title
 from azsup.tui.panes.gauges import LABEL_WIDTH, gauge, history_rows, memory, source_note
-from azsup.tui.scene import Scene
 from azsup.tui.sources.machine import Reading
+from azsup.tui.view_state import ViewState
 from azsup.units import UNKNOWN, format_bytes, format_percent
 
 _CARD_LINES = 4
@@ -16,23 +16,23 @@ _CARD_WIDTH = 50
 _HOT_C = 83
 
 
-class GpuPane(Sheet):
+class GpuPane(ScrollingPane):
     """A full one scrolls; a small one falls back to a line for each GPU."""
 
-    def __init__(self, scene: Scene, full: bool) -> None:
-        super().__init__(scene)
+    def __init__(self, view: ViewState, full: bool) -> None:
+        super().__init__(view)
         self._full = full
 
-    def sheet(self, width: int, height: int) -> Content:
-        reading, history, is_recorded = self.scene.hardware()
-        gpus, note = reading.gpus, source_note(self.scene, reading, history, is_recorded)
+    def full_content(self, width: int, height: int) -> Content:
+        reading, history, is_recorded = self.view.hardware()
+        gpus, note = reading.gpus, source_note(self.view, reading, history, is_recorded)
         if not gpus:
             problem, none = reading.gpu_problem, "no GPU" if reading.time else "not known yet"
             lines = wrapped(f"! {problem}", width, "warn") if problem else quiet(none, width)
             return Content(title("GPU"), lines)
         if not self._full and 0 < height < _CARD_LINES * len(gpus):
             # Those of the run come first, in case there is no room for all.
-            ours = self.scene.status.snapshot.usage.gpus if self.scene.status else []
+            ours = self.view.status.snapshot.usage.gpus if self.view.status else []
             shown = sorted(gpus, key=lambda gpu: len(gpus) > height and gpu.index not in ours)
             return Content(title("GPU"), [_line(gpu, history, width) for gpu in shown], note)
         across = max(1, min(width // _CARD_WIDTH, -(-len(gpus) // 2)))

@@ -3,16 +3,16 @@
 import time
 
 from azsup.tui.cells import Line, labelled, span, wrapped
-from azsup.tui.panes.base import Content, Sheet, quiet, title
+from azsup.tui.panes.base import Content, ScrollingPane, quiet, title
 
 _STYLES = {"warning": "warn", "retry": "warn", "signal": "warn", "attempt": "bold"}
 
 
-class JournalPane(Sheet):
+class JournalPane(ScrollingPane):
     _made: tuple[object, list[Line]] = (None, [])
 
-    def sheet(self, width: int, height: int) -> Content:
-        entries = self.scene.detail.timeline.entries() if self.scene.detail else []
+    def full_content(self, width: int, height: int) -> Content:
+        entries = self.view.detail.timeline.entries() if self.view.detail else []
         if self._made[0] != (key := (entries[-1:], len(entries), width)):
             lines: list[Line] = []
             for entry in reversed(entries):

@@ -7,8 +7,8 @@ from itertools import islice
 from azsup.tui.cells import Line, folded, hint, plain, restyled, span
 from azsup.tui.colours import coloured
 from azsup.tui.panes.base import FAR, Content, Pane, facts, quiet, title
-from azsup.tui.scene import Scene
 from azsup.tui.sources.output import Row, rows_after, rows_before
+from azsup.tui.view_state import ViewState
 
 
 class LogPane(Pane):
@@ -16,8 +16,8 @@ class LogPane(Pane):
 
     scrolls = True
 
-    def __init__(self, scene: Scene, full: bool) -> None:
-        super().__init__(scene)
+    def __init__(self, view: ViewState, full: bool) -> None:
+        super().__init__(view)
         self.wanted = ""
         self.verdict = ""
         self.match: Row | None = None
@@ -46,7 +46,7 @@ class LogPane(Pane):
             self._end = self._after(row.end, self.height // 3)
 
     def scroll(self, by: int) -> None:
-        status, detail, rows = self.scene.status, self.scene.detail, self._rows
+        status, detail, rows = self.view.status, self.view.detail, self._rows
         if not status or not detail or not rows:
             return
         if abs(by) >= self.height - 1:  # A page is the lines on show, however they are folded.
@@ -61,12 +61,12 @@ class LogPane(Pane):
             self._end = None if end >= detail.output_end else end
 
     def _after(self, offset: int, count: int) -> int:
-        assert self.scene.status
-        rows = list(islice(rows_after(self.scene.status.folder, offset), count))
+        assert self.view.status
+        rows = list(islice(rows_after(self.view.status.folder, offset), count))
         return rows[-1].end if rows else offset
 
     def content(self, width: int, height: int) -> Content:
-        status, detail = self.scene.status, self.scene.detail
+        status, detail = self.view.status, self.view.detail
         assert status and detail
         if self._owner is not detail:
             self._owner = detail
@@ -81,8 +81,8 @@ class LogPane(Pane):
 
     def _turn_to(self, end: int, width: int, height: int) -> None:
         """The lines up to `end`; near the log's start, with enough after it to fill the pane."""
-        assert self.scene.status
-        folder = self.scene.status.folder
+        assert self.view.status
+        folder = self.view.status.folder
         self._rows, lines = [], list[Line]()
         for row in rows_before(folder, end) if end else ():
             self._rows.insert(0, row)
@@ -107,9 +107,9 @@ class LogPane(Pane):
         return folded(line, width)[:height]
 
     def _note(self, size: int) -> Line:
-        assert self.scene.status
+        assert self.view.status
         if self._end is None:
-            place = "" if self.scene.status.state.ended else "following"
+            place = "" if self.view.status.state.ended else "following"
         else:
             place = f"at {self._rows[-1].end / max(1, size) if self._rows else 0:.0%}"
         said = [self.verdict, f'"{self.wanted}"' if self.wanted else "", place]

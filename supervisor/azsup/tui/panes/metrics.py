@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from azsup.tui.cells import ends, hint, restyled, span
 from azsup.tui.panes.base import Content, Pane, quiet, title, window
 from azsup.tui.panes.states import number
-from azsup.tui.scene import Scene
+from azsup.tui.view_state import ViewState
 
 MOST_PINNED = 8
 
@@ -13,8 +13,8 @@ MOST_PINNED = 8
 class MetricsPane(Pane):
     scrolls = True
 
-    def __init__(self, scene: Scene, pins: bool) -> None:
-        super().__init__(scene)
+    def __init__(self, view: ViewState, pins: bool) -> None:
+        super().__init__(view)
         self.filter = ""
         self.current: str | None = None
         self._pins = pins

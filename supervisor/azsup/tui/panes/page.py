@@ -3,28 +3,28 @@
 from collections.abc import Sequence
 
 from azsup.tui.cells import Line, ends, hint
-from azsup.tui.panes.base import Pane, Sheet
+from azsup.tui.panes.base import Pane, ScrollingPane
 
 
 class Page(Pane):
     scrolls = True
-    _sheets: Sequence[Sheet] = ()
+    _panes: Sequence[ScrollingPane] = ()
     _top = 0
 
-    def of(self, *sheets: Sheet) -> "Page":
-        self._sheets = sheets
+    def of(self, *panes: ScrollingPane) -> "Page":
+        self._panes = panes
         return self
 
     def scroll(self, by: int) -> None:
         self._top = max(0, self._top + by)
 
     def draw(self, width: int, height: int, focused: bool = False) -> list[Line]:
-        heights = [sheet.wants(width) for sheet in self._sheets]
+        heights = [pane.wants(width) for pane in self._panes]
         heights[-1] += max(0, height - sum(heights))
         lines = [
             line
-            for sheet, tall in zip(self._sheets, heights, strict=True)
-            for line in sheet.draw(width, tall, focused)
+            for pane, tall in zip(self._panes, heights, strict=True)
+            for line in pane.draw(width, tall, focused)
         ]
         self.height = height - 1
         self._top = top = min(self._top, len(lines) - height)

@@ -5,15 +5,15 @@ import re
 from azsup.report.panels import Panel
 from azsup.tui.cells import Line, column_widths, plain, span, table_row, width_of, wrapped
 from azsup.tui.colours import coloured
-from azsup.tui.panes.base import Content, Sheet, title
-from azsup.tui.scene import Scene
+from azsup.tui.panes.base import Content, ScrollingPane, title
+from azsup.tui.view_state import ViewState
 
 _NUMERIC = re.compile(r"[-+–]?[\d.,]*(e[-+]?\d+)?%?")
 
 
-class PanelPane(Sheet):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
+class PanelPane(ScrollingPane):
+    def __init__(self, view: ViewState) -> None:
+        super().__init__(view)
         self._panel = Panel("", "", [], [])
         self._made: dict[int, list[Line]] = {}
 
@@ -23,13 +23,13 @@ class PanelPane(Sheet):
         return self
 
     def wants_width(self) -> int:
-        return max(map(width_of, self.sheet(10**4, 0).lines), default=0) + 4
+        return max(map(width_of, self.full_content(10**4, 0).lines), default=0) + 4
 
     def is_useful_in(self, width: int, height: int) -> bool:
         """A table's first rows are worth showing; the top of a picture is not."""
         return not self._panel.text or self.wants(width) <= height
 
-    def sheet(self, width: int, height: int) -> Content:
+    def full_content(self, width: int, height: int) -> Content:
         if width not in self._made:
             self._made[width] = _lines(self._panel, width)
         return Content(title(self._panel.title), self._made[width])

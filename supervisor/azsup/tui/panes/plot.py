@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 
-from azsup.report.history import History
-from azsup.tui.braille import Look, Trace, draw_plot
+from azsup.series.history import History
+from azsup.tui.braille import PlotOptions, Trace, draw_plot
 from azsup.tui.cells import Line, cut, gap, hint, joined, span, width_of
 from azsup.tui.palette import series_style
 from azsup.tui.panes.base import Content, Pane, quiet, title
 from azsup.tui.panes.states import number
-from azsup.tui.scene import Scene
+from azsup.tui.view_state import ViewState
 
 _TAGS = "123456789abcdefghijklmnopqrstuvwxyz"
 
 
-def tag(scene: Scene, at: int, count: int) -> str:
-    return "" if scene.colour or count < 2 else _TAGS[at % len(_TAGS)]
+def tag(view: ViewState, at: int, count: int) -> str:
+    return "" if view.colour or count < 2 else _TAGS[at % len(_TAGS)]
 
 
-def plot_hints(scene: Scene) -> list[Line]:
+def plot_hints(view: ViewState) -> list[Line]:
     return [
-        hint("x", scene.axis, ("axis", None)),
-        hint("m", f"smooth {scene.smoothing or 'off'}", ("smoothing", None)),
-        hint("l", "log" if scene.log_scale else "linear", ("log_scale", None)),
+        hint("x", view.axis, ("axis", None)),
+        hint("m", f"smooth {view.smoothing or 'off'}", ("smoothing", None)),
+        hint("l", "log" if view.log_scale else "linear", ("log_scale", None)),
     ]
 
 
@@ -34,8 +34,8 @@ def reading_note(histories: Sequence[History]) -> Line:
 
 
 class PlotPane(Pane):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
+    def __init__(self, view: ViewState) -> None:
+        super().__init__(view)
         self.names: Sequence[str] = ()
         self.first_colour = 0
         self.has_hints = False
@@ -43,16 +43,16 @@ class PlotPane(Pane):
         self._lines: list[Line] = []
 
     def content(self, width: int, height: int) -> Content:
-        scene, status, detail = self.scene, self.scene.status, self.scene.detail
+        view, status, detail = self.view, self.view.status, self.view.detail
         assert status and detail
         curves = {name: curve for name in self.names if (curve := detail.metrics.curve(name))}
         if not curves:
             return Content(title(", ".join(self.names) or "Plots"), self._nothing(width))
         traces = [
-            Trace(curve, series_style(self.first_colour + at), tag(scene, at, len(curves)))
+            Trace(curve, series_style(self.first_colour + at), tag(view, at, len(curves)))
             for at, curve in enumerate(curves.values())
         ]
-        look = Look(scene.axis, scene.smoothing, scene.log_scale, not status.state.ended)
+        options = PlotOptions(view.axis, view.smoothing, view.log_scale, not status.state.ended)
         entries = [
             [
                 span(f"{trace.tag} {name}".lstrip() + " ", f"{trace.style} bold"),
@@ -61,14 +61,14 @@ class PlotPane(Pane):
             for name, trace in zip(curves, traces, strict=True)
         ]
         heading, rest = _legend(entries, width)
-        hints = [reading_note([detail.metrics]), *(plot_hints(scene) if self.has_hints else [])]
+        hints = [reading_note([detail.metrics]), *(plot_hints(view) if self.has_hints else [])]
         inside = [rest] if width_of(rest) > width - 2 else []
-        if self._key != (key := (traces, look, width, rows := max(1, height - len(inside)))):
-            self._key, self._lines = key, draw_plot(traces, look, width, rows)
+        if self._key != (key := (traces, options, width, rows := max(1, height - len(inside)))):
+            self._key, self._lines = key, draw_plot(traces, options, width, rows)
         return Content(heading, [*inside, *self._lines], hints=hints if inside else [rest, *hints])
 
     def _nothing(self, width: int) -> list[Line]:
-        status, detail = self.scene.status, self.scene.detail
+        status, detail = self.view.status, self.view.detail
         assert status and detail
         if not detail.is_read or status.snapshot.metrics.keys() & self.names:
             return quiet("Reading…", width)

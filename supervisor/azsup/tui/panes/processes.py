@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from azsup.runs.usage import ProcessUsage
 from azsup.tui.cells import Line, bar, span, table_row
-from azsup.tui.panes.base import Content, Sheet, quiet, title
-from azsup.tui.scene import Scene
+from azsup.tui.panes.base import Content, ScrollingPane, quiet, title
+from azsup.tui.view_state import ViewState
 from azsup.units import UNKNOWN, format_bytes, format_percent
 
 
-class ProcessesPane(Sheet):
-    def sheet(self, width: int, height: int) -> Content:
-        status, detail = self.scene.status, self.scene.detail
-        lines = process_lines(self.scene, width) or quiet("None have been seen.", width)
+class ProcessesPane(ScrollingPane):
+    def full_content(self, width: int, height: int) -> Content:
+        status, detail = self.view.status, self.view.detail
+        lines = process_lines(self.view, width) or quiet("None have been seen.", width)
         note = []
         if status and detail and detail.reading and not status.snapshot.live_attempt:
             when = time.strftime("%b %d %H:%M", time.localtime(detail.reading.time))
@@ -21,9 +21,9 @@ class ProcessesPane(Sheet):
         return Content(title("Processes"), lines, note)
 
 
-def process_lines(scene: Scene, width: int) -> list[Line]:
-    members = scene.detail.reading.members if scene.detail and scene.detail.reading else ()
-    if not members or not scene.status:
+def process_lines(view: ViewState, width: int) -> list[Line]:
+    members = view.detail.reading.members if view.detail and view.detail.reading else ()
+    if not members or not view.status:
         return []
     widths = {"PID": 7, "COMMAND": 0, "SHARE": 8, "CPU": 5, "RSS": 8, "THREADS": 7}
     for column, below in (("THREADS", 72), ("PID", 56), ("SHARE", 46)):
@@ -31,7 +31,7 @@ def process_lines(scene: Scene, width: int) -> list[Line]:
             del widths[column]
     widths["COMMAND"] = max(4, width - sum(widths.values()) - 2 * (len(widths) - 1))
     headings = {column: [span(column, "muted")] for column in widths}
-    if not scene.status.snapshot.live_attempt:
+    if not view.status.snapshot.live_attempt:
         headings["COMMAND"] = [span("LAST SEEN", "muted")]
     total = sum(member.cpu_percent or 0 for member in members) or 1
     rows = [headings]

@@ -19,32 +19,32 @@ from azsup.tui.cells import (
     width_of,
     wrapped,
 )
-from azsup.tui.panes.base import Content, Pane, Sheet, facts, title
+from azsup.tui.panes.base import Content, Pane, ScrollingPane, facts, title
 from azsup.tui.panes.states import MARKS, number, pending, state_line
 from azsup.tui.panes.timeline import Strip, legend
-from azsup.tui.scene import Scene
 from azsup.tui.sources.machine import is_local
+from azsup.tui.view_state import ViewState
 from azsup.units import UNKNOWN, format_duration, format_number, format_progress
 
 _LABEL = 9
 
 
-class RunPane(Sheet):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
-        self._strip = Strip(scene)
+class RunPane(ScrollingPane):
+    def __init__(self, view: ViewState) -> None:
+        super().__init__(view)
+        self._strip = Strip(view)
         self._made: tuple[object, Content] | None = None
         self.roomy = True
 
-    def sheet(self, width: int, height: int) -> Content:
+    def full_content(self, width: int, height: int) -> Content:
         """Made once a frame, though it is first measured and then drawn."""
-        key = (self.scene.now, self.scene.selected, width, self.roomy)
+        key = (self.view.now, self.view.selected, width, self.roomy)
         if self._made is None or self._made[0] != key:
             self._made = key, self._make(width)
         return replace(self._made[1])
 
     def _make(self, width: int) -> Content:
-        scene, status = self.scene, self.scene.status
+        view, status = self.view, self.view.status
         if status is None:
             return Content(title("Run"), [])
         lines = [*self._trouble(status, width), self._progress(status, width)]
@@ -52,10 +52,10 @@ class RunPane(Sheet):
         hints = []
         if self.roomy and width >= 40:
             lines.append(_label("timeline") + self._strip.line(width - _LABEL))
-            hints = legend(scene)
+            hints = legend(view)
         border = "bad" if status.snapshot.cause else "faint"
         return Content(
-            _heading(scene, status, width - 1), lines, _origin(status), hints, border=border
+            _heading(view, status, width - 1), lines, _origin(status), hints, border=border
         )
 
     def _trouble(self, status: RunStatus, width: int) -> list[Line]:
@@ -66,7 +66,7 @@ class RunPane(Sheet):
 
         if cause := snapshot.cause:
             add("cause", f"{cause.kind}: {cause.message}", "bad bold")
-            add("to do", cause.fix or "Read the log (4), mend the fault, and resume (r)", "bold")
+            add("to do", cause.fix or "Read the log (4), fix the fault, and resume (r)", "bold")
             evidence = [line for line in cause.evidence if cause.message not in line]
             evidence = [line.strip() for line in evidence if line.strip(" ^~")]
             shown = [[span(line, "muted")] for line in evidence[-3 if self.roomy else -1 :]]
@@ -84,7 +84,7 @@ class RunPane(Sheet):
             figures += [[span("ETA ", "muted"), span(_duration(eta_s), "bold")]]
             if eta_s is not None and eta_s < 6 * 86400 and status.state is State.RUNNING:
                 day = "%a " if eta_s > 12 * 3600 else ""
-                end = time.strftime(f"{day}%H:%M", time.localtime(self.scene.now + eta_s))
+                end = time.strftime(f"{day}%H:%M", time.localtime(self.view.now + eta_s))
                 figures[-1] += [span(f" at {end}", "muted")]
         if progress:
             figures += [_count(progress.done, progress.total, progress.unit)]
@@ -92,7 +92,7 @@ class RunPane(Sheet):
         return _gauge("progress", fraction, MARKS[status.state][1], figures, width)
 
     def _work(self, status: RunStatus, width: int) -> list[Line]:
-        snapshot, phase, detail = status.snapshot, status.snapshot.phase, self.scene.detail
+        snapshot, phase, detail = status.snapshot, status.snapshot.phase, self.view.detail
         lines: list[Line] = []
         if waiting_for := snapshot.waiting_for:
             lines += labelled(_label("waiting"), wrapped(waiting_for, width - _LABEL, "bold"))
@@ -121,9 +121,9 @@ class RunLine(Pane):
     """The same in one line, above the other views."""
 
     def content(self, width: int, height: int) -> Content:
-        status = self.scene.status
+        status = self.view.status
         assert status
-        heading, fraction = _heading(self.scene, status, width - 2), status.fraction
+        heading, fraction = _heading(self.view, status, width - 2), status.fraction
         cause, phase = status.snapshot.cause, status.snapshot.phase
         said = [[span(f"{cause.kind}: {cause.message}", "bad")]] if cause else []
         said += [[span(format_progress(fraction))]] if fraction is not None else []
@@ -133,10 +133,10 @@ class RunLine(Pane):
         return Content([], [[gap(2), *joined([heading, *said])]])
 
 
-def _heading(scene: Scene, status: RunStatus, width: int) -> Line:
+def _heading(view: ViewState, status: RunStatus, width: int) -> Line:
     """A long name gives way to the state."""
     state = state_line(status)
-    if waiting := pending(scene, status):
+    if waiting := pending(view, status):
         state += [gap(2), span(f"pending: {', '.join(waiting)}", "warn")]
     return [
         *cut(title(status.name), max(3, width // 4, width - width_of(state) - 2)),

@@ -16,7 +16,7 @@ from azsup.tui.cells import (
 )
 from azsup.tui.panes.base import Content, Pane, quiet, title, window
 from azsup.tui.panes.states import MARKS, number, pending, state_line
-from azsup.tui.scene import ORDERS
+from azsup.tui.view_state import ORDERS
 from azsup.units import UNKNOWN, format_bytes, format_duration, format_percent, format_progress
 
 # Each column's least and greatest width, and the order in which they give way.
@@ -40,26 +40,26 @@ class RunsPane(Pane):
     _top = 0
 
     def scroll(self, by: int) -> None:
-        self.scene.move_selection(by)
+        self.view.move_selection(by)
 
     def choose(self, what: object) -> None:
-        self.scene.selected = str(what)
+        self.view.selected = str(what)
 
     def wants(self, headed: bool) -> int:
-        return max(1, len(self.scene.listed) + len(self.scene.problems)) + 2 + headed
+        return max(1, len(self.view.listed) + len(self.view.problems)) + 2 + headed
 
     def content(self, width: int, height: int) -> Content:
-        scene, runs = self.scene, self.scene.listed
+        view, runs = self.view, self.view.listed
         widths = self._widths(width - 3)
         # Short of room, the top border holds the headings.
         headed = height > max(len(runs), 1) or height >= 5
         room = height - headed
-        cursor = next((at for at, run in enumerate(runs) if run.name == scene.selected), 0)
-        self._top = top = window(self._top, cursor, len(runs) + len(scene.problems), room)
+        cursor = next((at for at, run in enumerate(runs) if run.name == view.selected), 0)
+        self._top = top = window(self._top, cursor, len(runs) + len(view.problems), room)
         lines = [self._row(run, widths, width) for run in runs[top : top + room]]
-        if scene.run_filter and not runs:
-            lines += quiet(f'No run matches "{scene.run_filter}". Esc clears the filter.', width)
-        for problem in scene.problems[: room - len(lines)]:
+        if view.run_filter and not runs:
+            lines += quiet(f'No run matches "{view.run_filter}". Esc clears the filter.', width)
+        for problem in view.problems[: room - len(lines)]:
             lines += wrapped(f"! {problem}", width, "warn")
         headings = self._headings(widths)
         heading = [*title("Runs"), span(f" {self._count()}", "muted")]
@@ -69,24 +69,24 @@ class RunsPane(Pane):
         return Content(headings, lines, [], [[span(self._count(), "muted")], *self._hints()], shown)
 
     def _count(self) -> str:
-        scene = self.scene
-        count = len(scene.runs)
-        text = f'{len(scene.listed)} of {count} match "{scene.run_filter}"'
-        text = text if scene.run_filter else f"{count} in all"
-        return text + (f", {len(scene.problems)} unreadable" if scene.problems else "")
+        view = self.view
+        count = len(view.runs)
+        text = f'{len(view.listed)} of {count} match "{view.run_filter}"'
+        text = text if view.run_filter else f"{count} in all"
+        return text + (f", {len(view.problems)} unreadable" if view.problems else "")
 
     def _hints(self) -> list[Line]:
         return [
             hint("↑↓", "select"),
             hint("/", "filter", ("find", None)),
-            hint("o", f"sort: {self.scene.order}", ("next_order", None)),
+            hint("o", f"sort: {self.view.order}", ("next_order", None)),
             hint("space", "mark to compare", ("mark", None)),
         ]
 
     def _widths(self, width: int) -> dict[str, int]:
         dropped = {column for column, below in _DROPPED if width < below}
         widths = {column: least for column, (least, _) in _WIDTHS.items() if column not in dropped}
-        runs = self.scene.runs.values()
+        runs = self.view.runs.values()
         name = max((len(run.name) if run.name.isascii() else 24 for run in runs), default=0)
         trainer = max((len(run.spec.trainer or "command") for run in runs), default=0)
         on_gpu = any(run.snapshot.usage.gpus for run in runs)
@@ -102,10 +102,10 @@ class RunsPane(Pane):
         return widths
 
     def _headings(self, widths: dict[str, int]) -> Line:
-        scene, cells = self.scene, []
+        view, cells = self.view, []
         for column, width in widths.items():
             text = "DONE" if column == "progress" and width < 9 else column.upper()
-            text += ("▼" if scene.reverse else "▲") if column == scene.order else ""
+            text += ("▼" if view.reverse else "▲") if column == view.order else ""
             cells.append(
                 [span(text[-width:], "muted", ("order", column) if column in ORDERS else None)]
             )
@@ -116,12 +116,12 @@ class RunsPane(Pane):
         return table_row(cells, list(widths.values()), right)
 
     def _row(self, run: RunStatus, widths: dict[str, int], width: int) -> Line:
-        scene = self.scene
-        selected, state = run.name == scene.selected, state_line(run)
+        view = self.view
+        selected, state = run.name == view.selected, state_line(run)
         cells = {
             "name": [span(run.name, "bold" if selected else "")],
             "trainer": [span(run.spec.trainer or "command", "muted")],
-            "state": [*state, span("…", "warn")] if pending(scene, run) else state,
+            "state": [*state, span("…", "warn")] if pending(view, run) else state,
             "progress": _progress(run, widths["progress"]),
             "time": [span(format_duration(round(run.elapsed_s)), "muted")],
             "eta": [span(format_duration(run.eta_s and round(run.eta_s)))],
@@ -129,7 +129,7 @@ class RunsPane(Pane):
             "gpu": _gpu(run, widths.get("gpu", 0)),
             "size": [span(format_bytes(run.snapshot.size_bytes), "muted")],
         }
-        signs = f"{'▸' if selected else ' '}{'◆' if run.name in scene.marked else ' '} "
+        signs = f"{'▸' if selected else ' '}{'◆' if run.name in view.marked else ' '} "
         line = [span(signs, "accent"), *self._aligned([cells[c] for c in widths], widths)]
         return restyled(fit(line, width), "selected" if selected else "", ("choose", run.name))
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from azsup.runs.status import RunStatus
 from azsup.tui.cells import Line, fit, gap, hint, labelled, span, wrapped
-from azsup.tui.panes.base import Content, Sheet, title
+from azsup.tui.panes.base import Content, ScrollingPane, title
 from azsup.units import format_bytes, format_duration, setting_text
 
 
-class SettingsPane(Sheet):
-    def sheet(self, width: int, height: int) -> Content:
-        status = self.scene.status
+class SettingsPane(ScrollingPane):
+    def full_content(self, width: int, height: int) -> Content:
+        status = self.view.status
         assert status
         rows = [*_settings(status), *_launch(status)]
         margin = min(max(len(row[0]) for row in rows), width * 2 // 5) + 2

@@ -3,7 +3,7 @@
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus, is_broken
 from azsup.tui.cells import Line, Span, span
-from azsup.tui.scene import Scene
+from azsup.tui.view_state import ViewState
 from azsup.units import format_number
 
 MARKS = {
@@ -27,8 +27,8 @@ def state_line(status: RunStatus) -> Line:
     )
 
 
-def pending(scene: Scene, status: RunStatus) -> list[str]:
-    asking = scene.asking.get(status.name)
+def pending(view: ViewState, status: RunStatus) -> list[str]:
+    asking = view.asking.get(status.name)
     return list(dict.fromkeys([*status.pending, *([asking] if asking else [])]))
 
 

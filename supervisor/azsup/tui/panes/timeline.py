@@ -4,13 +4,13 @@ from itertools import groupby
 
 from azsup.keeper.telemetry.usage import seconds_by_phase
 from azsup.report.scales import Scale, place_scale
-from azsup.report.timeline import Slot
+from azsup.series.timeline import Slot
 from azsup.tui.braille import tick_labels
 from azsup.tui.cells import Line, blocks, fit, gap, span
 from azsup.tui.palette import series_style
-from azsup.tui.panes.base import Content, Sheet, quiet, title
+from azsup.tui.panes.base import Content, ScrollingPane, quiet, title
 from azsup.tui.panes.gauges import levels
-from azsup.tui.scene import Scene
+from azsup.tui.view_state import ViewState
 from azsup.units import format_duration
 
 Chart = tuple[str, list[float | None], str]  # Its name, its levels and its style.
@@ -22,13 +22,13 @@ _PAUSED, _BETWEEN, _NO_PHASE = ("‖", "warn"), ("·", "muted"), ("▬", "off")
 class Strip:
     """Its scale grows in steps, so that the past stays where it was drawn."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, view: ViewState) -> None:
+        self._view = view
         self._key: object = None
         self._slots: tuple[list[Slot], Scale] | None = None
 
     def slots(self, width: int) -> tuple[list[Slot], Scale]:
-        status, detail = self._scene.status, self._scene.detail
+        status, detail = self._view.status, self._view.detail
         assert status and detail
         now, ended = detail.read_until, status.state.ended
         length_s = detail.timeline.length_s(status, now)
@@ -42,7 +42,7 @@ class Strip:
         return self._slots
 
     def line(self, width: int) -> Line:
-        looks = phase_looks(self._scene)
+        marks = phase_marks(self._view)
         cells, attempt = [], None
         # Phases that take turns faster than a cell is wide get cells in their shares.
         owed: dict[str, float] = {}
@@ -55,41 +55,41 @@ class Strip:
                 owed = {name: owed.get(name, 0.0) + share for name, share in slot.phases.items()}
                 name = max(owed, key=owed.__getitem__)
                 owed[name] -= 1
-                cells.append(looks.get(name, _NO_PHASE))
+                cells.append(marks.get(name, _NO_PHASE))
             else:
                 cells.append(_PAUSED if slot.paused else _NO_PHASE)
             attempt = slot.attempt or attempt
         return [span(glyph * len(list(same)), style) for (glyph, style), same in groupby(cells)]
 
 
-def _seconds(scene: Scene) -> dict[str, float]:
-    status = scene.status
+def _seconds(view: ViewState) -> dict[str, float]:
+    status = view.status
     return seconds_by_phase(status.snapshot, status.elapsed_s) if status else {}
 
 
-def phase_looks(scene: Scene) -> dict[str, tuple[str, str]]:
+def phase_marks(view: ViewState) -> dict[str, tuple[str, str]]:
     return {
-        name: ("▆" if scene.colour else _PATTERNS[at % len(_PATTERNS)], series_style(at))
-        for at, name in enumerate(_seconds(scene))
+        name: ("▆" if view.colour else _PATTERNS[at % len(_PATTERNS)], series_style(at))
+        for at, name in enumerate(_seconds(view))
     }
 
 
-def legend(scene: Scene) -> list[Line]:
-    seconds, looks = _seconds(scene), phase_looks(scene)
+def legend(view: ViewState) -> list[Line]:
+    seconds, marks = _seconds(view), phase_marks(view)
     total_s = sum(seconds.values()) or 1.0
     return [
-        [span(*looks[name]), span(f" {name} {seconds[name] / total_s:.0%}", "muted")]
+        [span(*marks[name]), span(f" {name} {seconds[name] / total_s:.0%}", "muted")]
         for name in sorted(seconds, key=lambda name: -seconds[name])
     ]
 
 
-class TimelinePane(Sheet):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
-        self._strip = Strip(scene)
+class TimelinePane(ScrollingPane):
+    def __init__(self, view: ViewState) -> None:
+        super().__init__(view)
+        self._strip = Strip(view)
 
-    def sheet(self, width: int, height: int) -> Content:
-        seconds, status = _seconds(self.scene), self.scene.status
+    def full_content(self, width: int, height: int) -> Content:
+        seconds, status = _seconds(self.view), self.view.status
         margin = min(max(10, *map(len, ["", *seconds])), 20, width // 4) + 2
         slots, scale = self._strip.slots(length := max(1, width - margin - 13))
         if not slots or not status:
@@ -123,7 +123,7 @@ class TimelinePane(Sheet):
 
     def _use(self, scale: Scale, width: int) -> list[Chart]:
         """The run's CPU use and its first GPU's load, to be read against the phases."""
-        detail = self.scene.detail
+        detail = self.view.detail
         assert detail
         reading, usage, began = detail.reading, detail.usage, detail.timeline.began
         if not reading or usage.began is None or began is None:

@@ -2,7 +2,7 @@
 
 from azsup.runs.home import runs_dir
 from azsup.tui.cells import Line, fit, gap, labelled, span, wrapped
-from azsup.tui.panes.base import Content, Sheet, quiet, title
+from azsup.tui.panes.base import Content, ScrollingPane, quiet, title
 
 _WAYS = (
     ("n", "start one here, from a profile"),
@@ -11,10 +11,10 @@ _WAYS = (
 )
 
 
-class WelcomePane(Sheet):
-    def sheet(self, width: int, height: int) -> Content:
-        scene = self.scene
-        if scene.read_at is None:
+class WelcomePane(ScrollingPane):
+    def full_content(self, width: int, height: int) -> Content:
+        view = self.view
+        if view.read_at is None:
             return Content(title("azsup"), quiet("Reading…", width))
         margin = min(max(len(way) for way, _ in _WAYS), width)
         lines: list[Line] = []
@@ -25,6 +25,6 @@ class WelcomePane(Sheet):
             else:
                 lines += [label, *quiet(what, width)]
         lines += [[], *quiet(f"Runs in {runs_dir()} appear here by themselves.", width)]
-        for problem in scene.problems:
+        for problem in view.problems:
             lines += wrapped(f"! {problem}", width, "warn")
         return Content(title("No runs yet"), lines)

@@ -2,13 +2,13 @@
 
 from azsup.insight.why import PHASE_COLUMNS
 from azsup.tui.cells import Line, labelled, span, table, wrapped
-from azsup.tui.panes.base import Content, Sheet, quiet, title
+from azsup.tui.panes.base import Content, ScrollingPane, quiet, title
 
 
-class WhyPane(Sheet):
-    def sheet(self, width: int, height: int) -> Content:
+class WhyPane(ScrollingPane):
+    def full_content(self, width: int, height: int) -> Content:
         heading = title("Why is it slow?")
-        explanation = self.scene.detail.explanation if self.scene.detail else None
+        explanation = self.view.detail.explanation if self.view.detail else None
         if explanation is None:
             return Content(heading, quiet("Reading…", width))
         lines: list[Line] = []

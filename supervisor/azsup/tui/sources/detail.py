@@ -4,14 +4,14 @@ import os
 import time
 from typing import TYPE_CHECKING
 
-from azsup.report.history import History
 from azsup.report.panels import Panel, read_panels
-from azsup.report.timeline import Timeline
-from azsup.report.usage import usage_history
 from azsup.runs import files
 from azsup.runs.output import output_end
 from azsup.runs.status import RunStatus
 from azsup.runs.usage import parse_usage
+from azsup.series.history import History
+from azsup.series.timeline import Timeline
+from azsup.series.usage import usage_history
 from azsup.tui.sources.machine import Reading, recorded
 
 if TYPE_CHECKING:

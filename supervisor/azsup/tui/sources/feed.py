@@ -1,12 +1,12 @@
-"""The two threads that keep a scene fresh, so that nothing slow is done where keys are answered."""
+"""The two threads that keep the view state fresh, so that keys never wait for a file."""
 
 import threading
 import time
 from collections.abc import Callable
 
-from azsup.tui.scene import Scene
 from azsup.tui.sources.machine import MachineWatcher
 from azsup.tui.sources.runs import RunsWatcher
+from azsup.tui.view_state import ViewState
 
 INTERVAL_S = 1.0
 _EAGER_INTERVAL_S = 0.15
@@ -18,10 +18,10 @@ _LOADING_INTERVAL_S = 0.25
 class Feed:
     """Statuses have a thread of their own, as one may wait for a keeper to be revived."""
 
-    def __init__(self, scene: Scene, changed: Callable[[], object]) -> None:
-        self._scene, self._changed = scene, changed
+    def __init__(self, view: ViewState, changed: Callable[[], object]) -> None:
+        self._view, self._changed = view, changed
         self._runs, self._machine = RunsWatcher(), MachineWatcher()
-        scene.machine_history = self._machine.history
+        view.machine_history = self._machine.history
         self._runs_due, self._files_due = threading.Event(), threading.Event()
         self._eager_until = 0.0
         self._machine_at = float("-inf")
@@ -56,13 +56,13 @@ class Feed:
             self._runs_due.wait(_EAGER_INTERVAL_S if now < self._eager_until else INTERVAL_S)
 
     def _read_runs(self) -> None:
-        scene = self._scene
-        statuses, problems = self._runs.read([scene.selected or ""])
+        view = self._view
+        statuses, problems = self._runs.read([view.selected or ""])
         if (now := time.monotonic()) - self._machine_at >= _MACHINE_INTERVAL_S:
-            scene.machine = self._machine.read(statuses)
-            self._machine_at = now if scene.machine.cores_percent else float("-inf")
-        scene.runs, scene.problems = {status.name: status for status in statuses}, problems
-        scene.read_at = time.time()
+            view.machine = self._machine.read(statuses)
+            self._machine_at = now if view.machine.cores_percent else float("-inf")
+        view.runs, view.problems = {status.name: status for status in statuses}, problems
+        view.read_at = time.time()
 
     def _watch_files(self) -> None:
         while not self._stopped:
@@ -72,9 +72,9 @@ class Feed:
             self._changed()
 
     def _read_files(self) -> None:
-        scene = self._scene
-        status, detail = scene.status, scene.detail
-        readers = [history.read for history in list(scene.compared_histories.values())]
+        view = self._view
+        status, detail = view.status, view.detail
+        readers = [history.read for history in list(view.compared_histories.values())]
         if status and detail and (detail.look(status) or not detail.is_read):
             readers.insert(0, detail.read)
         show_at = 0.0
@@ -85,7 +85,7 @@ class Feed:
                 self._changed()
                 show_at = time.monotonic() + _LOADING_INTERVAL_S
         if status and detail and self._has_shown:
-            detail.explain(status, is_watched=scene.view == "Timeline")
+            detail.explain(status, is_watched=view.name == "Timeline")
         self._has_shown = detail is not None
 
     def _guarded(self, what: str, read: Callable[[], None]) -> None:
@@ -93,6 +93,6 @@ class Feed:
         try:
             read()
         except Exception as error:
-            self._scene.faults[what] = f"cannot read the {what}: {error!r}"
+            self._view.faults[what] = f"cannot read the {what}: {error!r}"
         else:
-            self._scene.faults.pop(what, None)
+            self._view.faults.pop(what, None)

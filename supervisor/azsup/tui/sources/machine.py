@@ -8,10 +8,10 @@ import psutil
 
 from azsup.hardware import processes
 from azsup.hardware.gpus import Gpu, GpuWatcher
-from azsup.report.history import History
-from azsup.report.usage import flatten_usage
 from azsup.runs.status import RunStatus
 from azsup.runs.usage import ProcessUsage, UsageSample
+from azsup.series.history import History
+from azsup.series.usage import flatten_usage
 
 _NVML_PATIENCE_S = 0.05
 

@@ -1,9 +1,9 @@
 import pytest
 
-from azsup.report.timeline import Timeline
 from azsup.runs import files
 from azsup.runs.snapshot import Snapshot, State
 from azsup.runs.status import RunStatus
+from azsup.series.timeline import Timeline
 from tests.report.recorded import BEGAN, empty_run, recorded_run
 
 

@@ -1,7 +1,6 @@
-"""The one widget: it holds the drawn panes, and repaints only the cells that differ."""
+"""The one widget: it holds the drawn panes, and repaints only the rows that differ."""
 
 import functools
-from collections.abc import Iterator
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -11,17 +10,16 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from azsup.tui.cells import NOT_ONE_CELL, Click, Line, plain, width_of, wrapped
+from azsup.tui.cells import Click, Line, plain, width_of, wrapped
 from azsup.tui.palette import Palette
 from azsup.tui.panes.base import Pane, filled
 from azsup.tui.views import Placed
 
 _WHEEL_LINES = 3
-_NEAR_CELLS = 12  # Rewriting this many costs less than a jump and a new style.
 
 
-class Board(Widget):
-    DEFAULT_CSS = "Board { width: 1fr; height: 1fr; }"
+class Canvas(Widget):
+    DEFAULT_CSS = "Canvas { width: 1fr; height: 1fr; }"
     ALLOW_SELECT = False
 
     class Clicked(Message):
@@ -63,7 +61,7 @@ class Board(Widget):
         for y, (before, after) in enumerate(zip(old, rows, strict=True)):
             if before != after:
                 self._strips[y] = self._strip(after)
-                dirty += [Region(x, y, end - x, 1) for x, end in _differences(before, after)]
+                dirty.append(Region(0, y, _changed_until(before, after), 1))
         if dirty:
             self.refresh(*dirty)
 
@@ -130,37 +128,12 @@ def _drawn(pane: Pane, region: Region, focused: bool) -> list[Line]:
         return filled(lines, region.width, region.height)
 
 
-def _differences(before: Line, after: Line) -> Iterator[tuple[int, int]]:
-    """Ranges of cells that cover every change."""
+def _changed_until(before: Line, after: Line) -> int:
+    """The end of a row's last change. Textual writes a row from the widget's left edge anyway."""
     same = 0
-    while same < min(len(before), len(after)) and before[same] == after[same]:
+    while same < min(len(before), len(after)) and before[-1 - same] == after[-1 - same]:
         same += 1
-    x = width_of(after[:same])
-    before, after = before[same:], after[same:]
-    while before and after and before[-1] == after[-1]:
-        del before[-1], after[-1]
-    old, new = plain(before), plain(after)
-    if NOT_ONE_CELL.search(old + new):
-        yield x, x + max(cell_len(old), cell_len(new))
-        return
-    start = end = None
-    for at, (was, now) in enumerate(zip(_cells(before), _cells(after), strict=False), x):
-        if was != now:
-            if start is not None and end is not None and at - end > _NEAR_CELLS:
-                yield start, end
-                start = None
-            start, end = at if start is None else start, at + 1
-    if start is not None and end is not None:
-        yield start, end
-
-
-def _cells(line: Line) -> list[tuple[str, str]]:
-    """A blank is the same in any style that leaves the paper alone."""
-    cells = []
-    for text, words, _ in line:
-        blank = (" ", "" if _is_bare(words) else words)
-        cells += [blank if glyph == " " else (glyph, words) for glyph in text]
-    return cells
+    return width_of(after[: len(after) - same])
 
 
 @functools.lru_cache(maxsize=1024)

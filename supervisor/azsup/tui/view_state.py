@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from azsup.report.history import History
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
+from azsup.series.history import History
 from azsup.series.series import Axis
 from azsup.tui.sources.detail import Detail
 from azsup.tui.sources.machine import Reading, is_local
@@ -40,7 +40,7 @@ ORDERS: dict[str, Callable[[RunStatus], Any]] = {
 
 
 @dataclass
-class Scene:
+class ViewState:
     # The feed replaces these whole.
     runs: dict[str, RunStatus] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
@@ -49,7 +49,7 @@ class Scene:
     machine_history: History = field(default_factory=lambda: History(list))
     read_at: float | None = None
 
-    view: str = "Overview"
+    name: str = "Overview"  # Of the view on show.
     selected: str | None = None
     awaited: str | None = None  # To be selected once it is listed.
     marked: set[str] = field(default_factory=set)

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from azsup.report.history import Record, read_slice
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.status import RunStatus
+from azsup.series.history import Record, read_slice
 
 _MOST_BINS = 512
 _MOST_ENTRIES = 1000

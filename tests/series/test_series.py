@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from azsup.client.link import Link
-from azsup.report.history import History, read_slice
 from azsup.report.scales import place_scale, row_scale, value_scale
 from azsup.runs import files
+from azsup.series.history import History, read_slice
 from azsup.series.series import MOST_BUCKETS, Series
 from tests.report.recorded import empty_run, log_metrics
 

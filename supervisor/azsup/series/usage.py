@@ -1,8 +1,8 @@
 """`usage.jsonl` as series: `cpu`, `rss`, `cores`, `memory`, `gpu0.util`, `gpu0.memory`..."""
 
-from azsup.report.history import History, Record
 from azsup.runs.folder import RunFolder
 from azsup.runs.usage import UsageSample, parse_usage
+from azsup.series.history import History, Record
 
 
 def usage_history(folder: RunFolder) -> History:

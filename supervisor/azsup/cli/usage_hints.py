@@ -1,4 +1,4 @@
-"""Slips for which the parser's own message would not lead to the command that was meant."""
+"""Hints for where the parser's own message would not lead to the command that was meant."""
 
 import shlex
 from collections.abc import Sequence
