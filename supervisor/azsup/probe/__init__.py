@@ -1,1 +1,41 @@
-"""What runs unasked inside a script. Standard library only, and Python 3.8."""
+"""What runs unasked inside a script. Standard library only, and Python 3.8.
+
+`inject/sitecustomize.py` loads this package as `_azsup.probe`, from the azsup that launched the
+run, since the script's environment may hold another. So its imports are all relative.
+"""
+
+from __future__ import annotations
+
+import os
+
+VARIABLE = "AZSUP_PROBE"
+OFF, FAILURES, ALL = "off", "failures", "all"  # Trainers report all but their failures themselves.
+
+# When the script has imported the library, the module's `attach(library)` is called. Those on
+# `sys` run at the start of every process, and so should import nothing until they are needed.
+MODULES = [
+    # library, module, the least level that has it
+    ("torch", "steps", ALL),
+]
+
+
+def start() -> None:
+    if os.environ.get(VARIABLE, OFF) != OFF:
+        from . import imports
+
+        for library, module, level in MODULES:
+            imports.when_imported(library, _Attachment(module, level))
+
+
+class _Attachment:
+    def __init__(self, module: str, level: str) -> None:
+        self.module, self.level = module, level
+
+    def __call__(self, library: object) -> None:
+        if os.environ.get(VARIABLE) in (self.level, ALL):
+            try:
+                __import__(self.module, globals(), None, ["attach"], 1).attach(library)
+            except Exception as error:
+                from . import hooks
+
+                hooks.report_failure(self.module, error)

@@ -1,7 +1,8 @@
 """Runs at the start of each Python process of a run, through `PYTHONPATH`.
 
-It lets the keeper ask for stacks, makes `import azsup` work in any environment, and reports the
-TensorBoard files that the process writes. Then it runs the `sitecustomize` that it hides, if any.
+It lets the keeper ask for stacks, makes `import azsup` work in any environment, reports the
+TensorBoard files that the process writes, and starts the probe. Then it runs the `sitecustomize`
+that it hides, if any.
 """
 
 from __future__ import annotations
@@ -12,9 +13,20 @@ import sys
 TYPE_CHECKING = False  # Importing typing would slow every start.
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
+    from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
-_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(_HERE)))
+_PACKAGE = os.path.dirname(os.path.dirname(_HERE))
+_PRIVATE_NAME = "_azsup"
+
+
+def _own(module: str) -> Any:
+    """A module of this copy of azsup, under a name that no installed azsup can take."""
+    if _PRIVATE_NAME not in sys.modules:
+        package = sys.modules[_PRIVATE_NAME] = type(sys)(_PRIVATE_NAME)
+        package.__path__ = [_PACKAGE]
+    __import__(f"{_PRIVATE_NAME}.{module}")
+    return sys.modules[f"{_PRIVATE_NAME}.{module}"]
 
 
 def _dump_stacks_on_request(run_dir: str) -> None:
@@ -37,7 +49,7 @@ class _ClientFinder:
             return None
         from importlib.machinery import PathFinder
 
-        return PathFinder.find_spec(name, [_PACKAGE_PARENT])
+        return PathFinder.find_spec(name, [os.path.dirname(_PACKAGE)])
 
 
 class _TensorBoardWatch:
@@ -64,9 +76,7 @@ class _TensorBoardWatch:
                 path = os.fsdecode(file)
                 if "tfevents" in os.path.basename(path) and path not in self.seen:
                     self.seen.add(path)
-                    from azsup.client import link
-
-                    link.report("tensorboard", path=os.path.abspath(path))
+                    _own("client.link").report("tensorboard", path=os.path.abspath(path))
         except Exception:
             pass  # An error in an audit hook would fail the script's own open().
 
@@ -90,6 +100,7 @@ def _main() -> None:
         sys.meta_path.insert(0, _TensorBoardWatch())
         sys.meta_path.append(_ClientFinder)
         _dump_stacks_on_request(os.environ["AZSUP_RUN_DIR"])
+        _own("probe").start()
     except Exception:
         pass  # The script matters more than these.
     _run_hidden_sitecustomize()
