@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from azsup.keeper.process.environment import for_attempt
+from azsup.runs.spec import Spec
 
 LOOPS = Path(__file__).with_name("loops.py")
 
@@ -17,7 +18,7 @@ LOOPS = Path(__file__).with_name("loops.py")
 def seen(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     (folder / "output").mkdir()
-    environment = for_attempt({"OMP_NUM_THREADS": "1"}, folder, "1-x", probe="all")
+    environment = for_attempt({"OMP_NUM_THREADS": "1"}, folder, "1-x", Spec("r", 0, []))
     return json.loads(subprocess.check_output([sys.executable, LOOPS], env=environment))
 
 

@@ -83,6 +83,9 @@ class Launch:
     notify: Annotated[
         str | None, _option("--notify", "COMMAND", "Run it on an end or a stall.", "Supervision")
     ] = None
+    no_probe: Annotated[
+        bool, _option("--no-probe", None, "Do not look inside its Python processes.", "Supervision")
+    ] = False
 
     queue: Annotated[
         bool, _option("--queue", None, "Wait for a free GPU, or else a free CPU.", "Where")
@@ -143,6 +146,7 @@ class Launch:
             retries=self.retries,
             resume_args=resume_args,
             notify=self.notify,
+            probe=not self.no_probe,
         )
 
     def _check_command(self, command: Sequence[str]) -> None:

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import time
 from typing import Any
 
 RUN_VARIABLE = "AZSUP_RUN_DIR"
 ATTEMPT_VARIABLE = "AZSUP_ATTEMPT"
+SLURM_STEP_VARIABLE = "AZSUP_SLURM_STEP"
 ORDERS_FILE = "orders.json"
 REPORTS_DIR = "reports"
 
 _ORDERS_MAX_AGE_S = 0.05
+_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "LOCAL_RANK", "SLURM_PROCID")
+_group_rank: int | None = None
 _imported_at = time.monotonic()
 
 
@@ -75,8 +79,21 @@ def clock() -> float:
 
 
 def rank() -> int:
-    text = os.environ.get("RANK", "")
-    return int(text) if text.isdecimal() else 0
+    """This process's rank: the launcher's word, or else that of torch's process group."""
+    global _group_rank
+    variables = os.environ
+    if "RANK" not in variables:  # `torch.multiprocessing.spawn` and Lightning do not set it.
+        group: Any = sys.modules.get("torch.distributed.distributed_c10d")
+        if _group_rank is None and hasattr(group, "get_rank") and group.is_initialized():
+            _group_rank = int(group.get_rank())
+        if _group_rank is not None:
+            return _group_rank
+    # The task of an srun that started azsup itself is no rank of this run.
+    own_srun = variables.get("SLURM_STEP_ID") != variables.get(SLURM_STEP_VARIABLE)
+    for name in _RANK_VARIABLES if own_srun else _RANK_VARIABLES[:-1]:
+        if variables.get(name, "").isdecimal():
+            return int(variables[name])
+    return 0
 
 
 def report(kind: str, **facts: Any) -> None:

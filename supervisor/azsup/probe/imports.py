@@ -33,7 +33,9 @@ class _Finder:
         _finding.add(name)
         try:
             finders = [each for each in sys.meta_path if hasattr(each, "find_spec")]
-            spec = next(filter(None, (each.find_spec(name, path, target) for each in finders)), None)
+            spec = next(
+                filter(None, (each.find_spec(name, path, target) for each in finders)), None
+            )
         finally:
             _finding.discard(name)
         if spec is not None and hasattr(spec.loader, "exec_module"):

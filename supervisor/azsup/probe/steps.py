@@ -23,7 +23,9 @@ before_backward = hooks.Callbacks()  # (loss): without a GradScaler's factor; No
 after_backward = hooks.Callbacks()  # (loss)
 before_update = hooks.Callbacks()  # (optimizer): its gradients are ready, and may be changed.
 after_update = hooks.Callbacks()  # (optimizer)
-skipped_update = hooks.Callbacks()  # (optimizer): in place of those two, on a GradScaler's overflow.
+skipped_update = (
+    hooks.Callbacks()
+)  # (optimizer): in place of those two, on a GradScaler's overflow.
 # (): once after each step, as the next begins, so schedulers and averages have had their turn.
 boundary = hooks.Callbacks()
 

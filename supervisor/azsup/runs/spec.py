@@ -23,6 +23,7 @@ class Policy:
     retries: int | None = None  # None: 3 once there is a checkpoint to go back to, else 0.
     resume_args: list[str] = field(default_factory=list)
     notify: str | None = None
+    probe: bool = True
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from azsup import probe
 from azsup.client import control, link, reporting
 from azsup.errors import UserError
 from azsup.hardware.machine import read_hardware
@@ -26,6 +27,8 @@ _IMPORT_DEADLINE_S = 600.0  # torch from a cold network disk takes minutes.
 
 def run_trainer(trainer: Trainer, arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a trainer in this process, and exit. For its package's `__main__`."""
+    if os.environ.get(probe.VARIABLE) == probe.ALL:  # It was started as a plain command.
+        os.environ[probe.VARIABLE] = probe.FAILURES
     options = _parser(trainer).parse_args(arguments)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # Or one "→" would end a run in a Latin locale.

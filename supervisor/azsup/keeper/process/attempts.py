@@ -53,7 +53,7 @@ def start_shim(
     lock: int,
 ) -> "subprocess.Popen[bytes]":
     """The shim inherits `lock`, so there is no moment at which a second attempt could start."""
-    environment = for_attempt(base, folder.path, attempt.token)
+    environment = for_attempt(base, folder.path, attempt.token, spec)
     command = spec.command + (spec.policy.resume_args if attempt.number > 1 else [])
     records = folder.attempt_file(attempt.number)
     folder.with_reserve(lambda: files.append(records, {"attempt": attempt.number}))

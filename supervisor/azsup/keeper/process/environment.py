@@ -5,12 +5,14 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from azsup.client.link import ATTEMPT_VARIABLE, RUN_VARIABLE
+from azsup import probe
+from azsup.client.link import ATTEMPT_VARIABLE, RUN_VARIABLE, SLURM_STEP_VARIABLE
 from azsup.hardware import processes
 from azsup.runs.secrets import mask_text
-from azsup.runs.spec import Origin
+from azsup.runs.spec import Origin, Spec
 
 _INJECT_DIR = str(Path(__file__).parents[2] / "probe" / "inject")
+_OURS = (RUN_VARIABLE, ATTEMPT_VARIABLE, SLURM_STEP_VARIABLE, probe.VARIABLE)
 _LOCATING = re.compile(
     r"PATH|PYTHONPATH|PYTHONHOME|PYTHONUSERBASE|VIRTUAL_ENV|LD_LIBRARY_PATH|LD_PRELOAD"
     r"|(CONDA|CUDA|CUDNN|PYENV)_\w+|(NVIDIA|HIP|ROCR)_VISIBLE_DEVICES|LOADEDMODULES|MODULEPATH"
@@ -35,7 +37,7 @@ def callers_environment() -> dict[str, str]:
 
 
 def without_ours(environment: Mapping[str, str]) -> dict[str, str]:
-    variables = {k: v for k, v in environment.items() if k not in (RUN_VARIABLE, ATTEMPT_VARIABLE)}
+    variables = {k: v for k, v in environment.items() if k not in _OURS}
     first, _, rest = variables.get("PYTHONPATH", "").partition(os.pathsep)
     if first == _INJECT_DIR:
         del variables["PYTHONPATH"]
@@ -49,9 +51,12 @@ def restored(origin: Origin, caller: Mapping[str, str]) -> dict[str, str]:
     return others | origin.variables | ({"PWD": origin.cwd} if "PWD" in others else {})
 
 
-def for_attempt(base: Mapping[str, str], run_dir: Path, token: str) -> dict[str, str]:
+def for_attempt(base: Mapping[str, str], run_dir: Path, token: str, spec: Spec) -> dict[str, str]:
+    level = probe.ALL if spec.trainer is None else probe.FAILURES
     return {
         **base,
+        **({SLURM_STEP_VARIABLE: base["SLURM_STEP_ID"]} if "SLURM_STEP_ID" in base else {}),
+        probe.VARIABLE: level if spec.policy.probe else probe.OFF,
         RUN_VARIABLE: str(run_dir),
         ATTEMPT_VARIABLE: token,
         "PYTHONUNBUFFERED": "1",
