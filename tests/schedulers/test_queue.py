@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from azsup.hardware import processes
-from azsup.launch.placing import Where
 from azsup.launch.plans import plan_command
 from azsup.launch.requests import wait_for
 from azsup.launch.starting import start_run
 from azsup.runs.spec import Policy
+from azsup.schedulers.placing import Where
 from tests.driver import until
 from tests.nvml.stand_in import GIB, uuid
 

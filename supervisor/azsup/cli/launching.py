@@ -108,8 +108,8 @@ class Launch:
 
     def plan(self, command: Sequence[str] | None, more_assignments: Sequence[str] = ()) -> "Plan":
         """`command` is what followed the `--`, if there was one."""
-        from azsup.launch.placing import Where
         from azsup.launch.plans import plan_command
+        from azsup.schedulers.placing import Where
 
         where = Where(
             self.queue, self.gpus, self.cpus, self.ranks, self.slurm, self.sbatch or (), self.nodes

@@ -26,7 +26,7 @@ def start_keeper(
     """Hand the keeper's lock, which is held all the while, to a new detached keeper."""
     import subprocess
 
-    from azsup.launch.logout import scope_prefix
+    from azsup.schedulers.logout import scope_prefix
 
     command = [sys.executable, "-P", "-m", "azsup.keeper", mode, str(folder.path), str(lock)]
     try:

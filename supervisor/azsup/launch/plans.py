@@ -9,10 +9,10 @@ from pathlib import Path
 from azsup.client.link import ATTEMPT_VARIABLE
 from azsup.errors import UserError
 from azsup.keeper.process.environment import callers_environment
-from azsup.launch.logout import logout_warning
 from azsup.launch.origin import record_origin
-from azsup.launch.placing import Needs, Where, place
 from azsup.runs.spec import Placement, Policy, Spec
+from azsup.schedulers.logout import logout_warning
+from azsup.schedulers.placing import Needs, Where, place
 
 
 @dataclass(frozen=True)

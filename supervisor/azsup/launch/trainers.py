@@ -8,11 +8,11 @@ from typing import Any
 from azsup.errors import UserError
 from azsup.hardware.machine import Hardware, read_hardware
 from azsup.launch.keepers import current_status
-from azsup.launch.placing import Needs, Where, place, trainer_command
 from azsup.launch.plans import Plan, plan_placed
 from azsup.runs.catalog import find_run
 from azsup.runs.spec import Display, Policy, Setting, Spec
 from azsup.runs.status import RunStatus
+from azsup.schedulers.placing import Needs, Where, place, trainer_command
 from azsup.settings.layers import FITTED, Layer, profile_layers, resolve, stored_layers, user_layers
 from azsup.settings.model import Settings
 from azsup.settings.profiles import is_auto, load_profile

@@ -79,7 +79,7 @@ def disk() -> dict[str, Any]:
 
 
 def logout() -> dict[str, Any]:
-    from azsup.launch.logout import logout_kills, scope_prefix
+    from azsup.schedulers.logout import logout_kills, scope_prefix
 
     return {"kills": logout_kills(), "escapes": bool(scope_prefix())}
 

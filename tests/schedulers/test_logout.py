@@ -1,4 +1,4 @@
-from azsup.launch import logout
+from azsup.schedulers import logout
 
 
 def test_a_logout_that_kills_is_warned_of_unless_the_run_can_leave_the_session(
