@@ -29,7 +29,7 @@ SLOW = {
         {"cpu_throttled": {}},
     ),
     "neighbours": (sample(400, others_percent=400, waiting_percent=400), {"cpu_shared": {}}),
-    "small batches": (sample(100, gpu=LIGHT), {"small_batches": {"batch_size": 128}}),
+    "launch-bound": (sample(100, gpu=LIGHT), {"launch_bound": {"batch_size": 128}}),
     "busy with tiny kernels": (
         sample(100, gpu=card(util_percent=95, power_w=60, used_bytes=3 * GIB)),
         {"small_batches": {"batch_size": 64}},
@@ -124,8 +124,16 @@ def test_frequent_logging_on_an_underused_gpu_means_host_syncs(tmp_path):
     samples = [sample(100, gpu=LIGHT)] * 9
     [finding] = why(tmp_path, samples, logs_per_s=50, settings={}).findings
     assert (finding.kind, finding.settings) == ("host_syncs", {"sync_interval": 50})
-    assert kinds(why(tmp_path, samples, logs_per_s=1)) == ["small_batches"]
+    assert kinds(why(tmp_path, samples, logs_per_s=1)) == ["launch_bound"]
     assert kinds(why(tmp_path, [sample(100, gpu=card())] * 9, logs_per_s=50)) == []
+
+
+def test_a_trainer_with_cuda_graphs_is_told_to_use_them_and_to_keep_its_batch(tmp_path):
+    samples = [sample(100, gpu=card(util_percent=22, power_w=40), phases={"train": 2})] * 9
+    [finding] = why(tmp_path, samples, settings={"cuda_graphs": False}).findings
+    assert (finding.kind, finding.settings) == ("launch_bound", {"cuda_graphs": True})
+    assert "batch" not in finding.advice
+    assert kinds(why(tmp_path, samples, settings={"cuda_graphs": True})) == ["one_busy_core"]
 
 
 def test_the_save_at_the_end_of_a_short_run_is_no_fault(tmp_path):

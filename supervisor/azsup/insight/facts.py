@@ -27,6 +27,8 @@ class Facts:
     logs_per_s: float | None = None
     left_s: float | None = None
     """How much longer it has to run, if that is known."""
+    cuda_graphs: bool | None = None
+    """A trainer's setting of that name, if it has one."""
 
     def change(self, role: str, choose: Callable[[float], float]) -> dict[str, Any]:
         """A new value for the setting with this role, if there is one and it would differ."""
@@ -68,7 +70,11 @@ def read_record(status: RunStatus) -> Record:
             steady = later if len(later) >= LEAST_SAMPLES else steady
 
     left_s = 0.0 if status.state == "finished" else status.eta_s
-    return Record(samples, warm_up_s, Facts(steady, _remedies(status), _log_rate(folder), left_s))
+    graphs = status.settings.get("cuda_graphs")
+    facts = Facts(
+        steady, _remedies(status), _log_rate(folder), left_s, bool(graphs.value) if graphs else None
+    )
+    return Record(samples, warm_up_s, facts)
 
 
 def _after(samples: list[Sample], moment: float) -> list[Sample]:

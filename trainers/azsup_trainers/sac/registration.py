@@ -17,7 +17,6 @@ TRAINER = Trainer(
     remedies=(
         ("workers", "workers"),
         ("threads", "threads"),
-        ("batch", "batch_size"),
         ("checkpoint_interval", "checkpoint_every"),
         ("network", "hidden"),
         ("memory", "buffer_size"),

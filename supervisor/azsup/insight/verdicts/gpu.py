@@ -1,5 +1,7 @@
 """Verdicts on the GPU: slowed, shared, underfed or unused."""
 
+from typing import Any
+
 from azsup.insight.facts import Facts
 from azsup.insight.findings import Finding, of_phase, of_run
 from azsup.insight.stretches import Stretch, whole
@@ -8,6 +10,10 @@ from azsup.units import format_bytes
 
 _FREQUENT_LOGS_PER_S = 10
 _ENOUGH_LOGS_PER_S = 1
+_FEWER_LAUNCHES = (
+    'Launch fewer kernels, with CUDA graphs (torch.compile(mode="reduce-overhead")) '
+    "and an optimiser with fused=True"
+)
 
 
 def _ratio(stretch: Stretch, part: str, total: str) -> float | None:
@@ -110,20 +116,60 @@ def host_syncs(stretch: Stretch, facts: Facts) -> Finding | None:
     )
 
 
-@of_phase(41)
-def small_batches(stretch: Stretch, facts: Facts) -> Finding | None:
+def _runs_small_kernels(stretch: Stretch) -> bool:
     """Load is the time in which any kernel runs, however small: power tells their size."""
     load, power = stretch.gpu("util_percent"), _ratio(stretch, "power_w", "power_limit_w")
+    if load is None:
+        return False
+    return load < 60 if power is None else power < 0.2 + 0.25 * load / 100
+
+
+def _batch_factor(stretch: Stretch) -> int | None:
+    """How many times larger a batch has room to be."""
     memory = _ratio(stretch, "used_bytes", "total_bytes")
-    if load is None or memory is None or memory > 0.4 or makes_data(stretch):
-        return None
-    light = load < 60 if power is None else power < 0.2 + 0.25 * load / 100
+    return None if memory is None or memory > 0.4 else 4 if memory < 0.2 else 2
+
+
+@of_phase(41)
+def launch_bound(stretch: Stretch, facts: Facts) -> Finding | None:
+    """Small kernels, gaps between them, and a main process that never rests."""
+    load, main = stretch.gpu("util_percent") or 0, stretch.host("main_percent") or 0
     # Under this, the time goes to other work on the host, unless the phase says otherwise.
-    least_load = 5 if "train" in (stretch.name or "") and facts.remedies else 25
-    launching = keeps_gpu_busy(stretch) or (stretch.host("main_percent") or 0) >= 60
-    if not light or load < least_load or not launching:
+    least_load = 5 if "train" in (stretch.name or "") and facts.remedies else 20
+    if facts.cuda_graphs or keeps_gpu_busy(stretch) or makes_data(stretch):
         return None
-    factor = 4 if memory < 0.2 else 2
+    if load < least_load or main < 60 or not _runs_small_kernels(stretch):
+        return None
+    settings: dict[str, Any] = {"cuda_graphs": True}
+    advice = "Replay its steps as CUDA graphs, which leaves what it learns as it is"
+    if facts.cuda_graphs is None:
+        factor = _batch_factor(stretch) or 1
+        settings = facts.change("batch", lambda old: old * factor)
+        ways = [] if facts.remedies else [_FEWER_LAUNCHES]
+        ways += [_larger_batches(factor)] if factor > 1 else []
+        advice = ". ".join(ways) or "Only a faster CPU core would help"
+    return Finding(
+        "launch_bound",
+        "The GPU waits for the CPU to launch each small kernel",
+        (*use(stretch), f"its main process used {main:.0f}% of a core", *_power(stretch)),
+        advice,
+        settings,
+    )
+
+
+def _larger_batches(factor: int) -> str:
+    return f"Try batches {factor} times as large. That changes learning, so watch the loss"
+
+
+@of_phase(42)
+def small_batches(stretch: Stretch, facts: Facts) -> Finding | None:
+    """The GPU is always at work, but on kernels that leave most of it idle."""
+    factor = _batch_factor(stretch)
+    if not factor or not keeps_gpu_busy(stretch) or not _runs_small_kernels(stretch):
+        return None
+    # A trainer that names no batch, such as SAC, would do no more updates with a larger one.
+    if makes_data(stretch) or (facts.remedies and "batch" not in facts.remedies):
+        return None
     used, total = stretch.gpu("used_bytes"), stretch.gpu("total_bytes")
     return Finding(
         "small_batches",
@@ -133,6 +179,6 @@ def small_batches(stretch: Stretch, facts: Facts) -> Finding | None:
             *_power(stretch),
             f"{format_bytes(used)} of its {format_bytes(total)} were in use",
         ),
-        f"Try batches {factor} times as large. That changes learning, so watch the loss",
+        _larger_batches(factor),
         facts.change("batch", lambda old: old * factor),
     )
