@@ -21,7 +21,7 @@ def main() -> int:
         steps = _chosen(options.only)
         if not (on_cpu or hardware.has_gpu):
             raise UserError(
-                "no NVIDIA GPU is visible. If there is one, see: scripts/azsup doctor\n"
+                f"{hardware.gpus_hidden or 'no NVIDIA GPU is visible'}. See: scripts/azsup doctor\n"
                 "To run the same steps at tiny sizes: scripts/gpu-check --device cpu"
             )
         profile = _profile(options.profile, on_cpu, hardware)
@@ -62,6 +62,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument(
         "--time-limit", type=_time_limit, default=_TIME_LIMIT_S, metavar="D", help="8m by default"
+    )
+    parser.add_argument(  # scripts/gpu-check has acted on it by now.
+        "--wheels",
+        metavar="DIR",
+        help="with no network: use $PYTHON's packages, and the rest from this folder",
     )
     return parser
 

@@ -1,6 +1,7 @@
 """AlphaZero's arena modes, and its self-play beside OpenSpiel's search."""
 
 import contextlib
+import importlib.util
 import time
 from typing import Any
 
@@ -34,14 +35,13 @@ def arena(probe: Probe, mode: str) -> None:
 
     with contextlib.closing(Arena(Shape.of(settings.model_dump()), compute, note)) as table:
         started = time.perf_counter()
-        # A round without search starts the workers, and has cuDNN tune for each size of batch.
-        quick = settings.model_copy(update={"arena_simulations": 0})
-        table.play(candidate, best, quick, 0, lambda _: None)
+        # The same games twice: the first time, the workers start and each size of batch is tuned.
+        table.play(candidate, best, settings, 0, lambda _: None)
         warm = time.perf_counter()
         outcome = table.play(candidate, best, settings, 0, lambda _: None)
         speed = outcome.score.games / (time.perf_counter() - warm)
     if outcome.mode == mode:
-        told = [f"{warm - started:.1f} s to start", *notes]
+        told = [f"{warm - started:.1f} s to warm up", *notes]
         probe.report(f"arena {mode}", speed, "; ".join(told))
     elif probe.on_cpu and mode == "gpu":
         probe.report(f"arena {mode}", None, f"fell back to {outcome.mode}, as it must on the CPU")
@@ -55,8 +55,11 @@ def speed(probe: Probe) -> None:
     settings, compute = _open(probe, cuda_graphs=False)
     size = f"{settings.filters}×{settings.blocks}, {settings.games} games"
     probe.report("alphazero eager", _self_play(settings, compute), size)
-    open_spiel(settings, 0.2)
-    probe.report("alphazero plain", open_spiel(settings, 0.5 if probe.on_cpu else 2))
+    if importlib.util.find_spec("open_spiel"):
+        open_spiel(settings, 0.2)
+        probe.report("alphazero plain", open_spiel(settings, 0.5 if probe.on_cpu else 2))
+    else:
+        probe.report("alphazero plain", None, "skipped: open_spiel is not installed")
     graphs = _self_play(settings.model_copy(update={"cuda_graphs": True}), compute)
     if probe.on_cpu:
         probe.report("alphazero graphs", None, "needs a GPU")
