@@ -1,0 +1,50 @@
+"""Matching a failure to an entry in the table of causes. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from azsup.keeper.diagnosis import causes
+from azsup.keeper.diagnosis.causes import Known
+from azsup.keeper.diagnosis.failures import Failure
+
+
+@dataclass(frozen=True)
+class Suspect:
+    failure: Failure
+    known: Known
+    line: str  # The one that shows it.
+
+
+def identify(failure: Failure) -> Suspect:
+    frames, said = "\n".join(failure.shown), failure.said
+    unwrapped = [
+        f"{line} {rest.strip()}" for line, rest in pairwise(said)
+    ]  # Rich folds long lines.
+    for lines in (said, unwrapped):
+        if (found := recognise(lines, frames)) and not found[0].follows:
+            return Suspect(failure, *found)
+    chain = [each for each in failure.chain if not causes.CHILD_FAILED.matches(each[0])]
+    # An error of its own stays the cause, though cleaning up after it then found the peers gone.
+    if chain and not recognise(said if failure.origin == "native" else chain[0]):
+        last = next(message for message in reversed(chain) if not recognise(message))
+        known = causes.ABORTED if failure.origin == "native" else causes.UNCAUGHT
+        return Suspect(failure, known, _headline(last))
+    return Suspect(failure, *(recognise(said) or (causes.UNCAUGHT, said[0])))
+
+
+def recognise(lines: Sequence[str], frames: str = "") -> tuple[Known, str] | None:
+    for known in causes.KNOWN:
+        for line in reversed(lines):
+            if known.matches(line, frames):
+                return known, line
+    return None
+
+
+def _headline(message: list[str]) -> str:
+    """An exception's first line, with the next if it only announces what follows."""
+    first, *rest = message
+    if not first.endswith(":"):
+        return first
+    told = (line.strip() for line in rest if not line.startswith(("Detected at", "Node: ")))
+    return f"{first} {next(told, '')}".strip()
