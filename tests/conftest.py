@@ -10,6 +10,8 @@ from hypothesis import HealthCheck, settings
 from tests.driver import Azsup
 from tests.nvml import stand_in
 
+pytest_plugins = ["tests.cuda.fixtures"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -32,14 +34,6 @@ def pytest_runtest_call(item):
     # Trainers flush denormals for the whole thread, and Hypothesis then refuses to make floats.
     if "torch" in sys.modules:
         sys.modules["torch"].set_flush_denormal(False)
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu"):
-        import torch
-
-        if not torch.cuda.is_available():
-            pytest.skip("needs an NVIDIA GPU")
 
 
 @pytest.fixture(scope="session")

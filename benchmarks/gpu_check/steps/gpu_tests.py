@@ -25,6 +25,7 @@ def files() -> list[Path]:
 
 def run(probe: Probe) -> None:
     hidden = {"CUDA_VISIBLE_DEVICES": ""} if probe.on_cpu else {}
+    hidden["SIMCUDA_CARDS"] = "0"  # A pass on the simulated card would say nothing about this one.
     with tempfile.TemporaryDirectory() as folder:
         results = Path(folder, "results.xml")
         command = [sys.executable, "-m", "pytest", "-m", "gpu", "-v", "-rfEs", "--tb=short"]
