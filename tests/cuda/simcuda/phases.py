@@ -1,6 +1,7 @@
 """Counting by `azsup.phase`."""
 
 import contextlib
+import weakref
 from unittest import mock
 
 from simcuda import counts, timeline
@@ -21,12 +22,17 @@ def phase(name):
 
 @contextlib.contextmanager
 def following_azsup():
-    from azsup.client.reporting import Phase
+    from azsup import Phase
 
-    enter, leave, open_now = Phase.__enter__, Phase.__exit__, {}
+    init, enter, leave = Phase.__init__, Phase.__enter__, Phase.__exit__
+    names, open_now = weakref.WeakKeyDictionary(), {}
+
+    def made(self, name, *args, **kwargs):
+        names[self] = name
+        init(self, name, *args, **kwargs)
 
     def entered(self):
-        open_now[self] = phase(self._facts["name"])
+        open_now[self] = phase(names[self])
         open_now[self].__enter__()
         return enter(self)
 
@@ -35,5 +41,10 @@ def following_azsup():
             counted.__exit__(None, None, None)
         return leave(self, *error)
 
-    with mock.patch.multiple(Phase, __enter__=entered, __exit__=left):
+    with mock.patch.multiple(Phase, __init__=made, __enter__=entered, __exit__=left):
         yield
+
+
+def rename(name, new_name):
+    """File what has been counted under `name` elsewhere, and count on from nothing."""
+    counts.phases[new_name].update(counts.phases.pop(name, {}))

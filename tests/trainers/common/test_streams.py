@@ -120,9 +120,10 @@ def test_each_read_is_counted_and_timed():
 
 
 @pytest.mark.gpu
-def test_batches_arrive_whole_on_a_busy_gpu():
+def test_batches_arrive_whole_on_a_busy_gpu(request):
     streams = Streams(torch.device("cuda", 0))
-    busy = torch.randn(2048, 2048, device="cuda")
+    width = 64 if "simulated_card" in request.fixturenames else 2048
+    busy = torch.randn(width, width, device="cuda")
     sums = []
     for _, tensor in streams.upload((n, streams.pin(torch.full((1 << 20,), n))) for n in range(50)):
         busy = (busy @ busy).tanh()

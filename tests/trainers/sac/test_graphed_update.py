@@ -77,7 +77,7 @@ def test_on_a_gpu_graphs_give_the_same_weights(place):
     shape, weights = Shape(4, 2), []
     rows = np.random.default_rng(0).uniform(0, 1, (500, shape.width)).astype(np.float32)
     for graphed in (False, True):
-        agent = Agent(shape, SacSettings(buffer_size=500), open_device("cuda"), place)
+        agent = Agent(shape, SacSettings(buffer_size=500, hidden=32), open_device("cuda"), place)
         agent.replay.add(rows)
         if graphed:
             agent.use_cuda_graphs(lambda: None)
