@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from azsup.keeper.deadlines import find_stall
-from azsup.keeper.lifecycle import End, Restart, after_exit, halved
+from azsup.keeper.lifecycle import End, Restart, after_exit
 from azsup.keeper.process.environment import is_recorded
 from azsup.runs.snapshot import Attempt, Cause, State
 from azsup.runs.spec import Policy
@@ -21,10 +21,6 @@ def test_retries_are_bounded_and_so_is_their_delay(failures, retries):
 def test_a_stop_is_clean_unless_its_save_found_no_room():
     assert after_exit(CRASH, True, 1, 3) == End(State.STOPPED)
     assert after_exit(Cause("disk_full", "full"), True, 1, 3).state is State.FAILED
-
-
-def test_only_what_can_shrink_is_halved():
-    assert halved({"a": 64, "b": 1, "c": "auto", "d": 8}, ["a", "b", "c"]) == {"a": 32}
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def test_a_keeper_that_keeps_crashing_is_replaced_ever_less_often(azsup):
     before = azsup.until_output("up")
     until(lambda: azsup.folder().read_snapshot().attempt.signs_of_life)
     kill(before["keeper_pid"])
-    edit_snapshot(azsup, lambda snapshot: snapshot["attempt"].update(active_s="no number"))
+    edit_snapshot(azsup, lambda snapshot: snapshot["attempt"].update(active_s=10**400))
 
     def crashes():
         return [e["time"] for e in read_all(azsup.folder().journal_file) if "crashed" in e["text"]]

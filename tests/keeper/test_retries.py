@@ -166,3 +166,15 @@ def test_a_nan_loss_is_shown_while_the_run_goes(azsup):
     assert status["metrics"] == {"loss": "NaN"}
     assert "loss NaN" in azsup("status").stdout
     assert any(entry["event"] == "warning" for entry in files.read_all(azsup.folder().journal_file))
+
+
+def test_a_nan_loss_is_the_cause_however_many_other_metrics_were_nan_before(azsup):
+    source = """
+        import azsup, math, sys
+        azsup.log(1, **{f"norm{layer}": math.nan for layer in range(9)})
+        azsup.log(2, loss=math.nan)
+        sys.exit(1)
+    """
+    status, _ = run(azsup, source, expect=1)
+    assert status["cause"]["kind"] == "non_finite"
+    assert len(status["warnings"]) == 5 and status["warnings"][0] == "loss is NaN at step 2"

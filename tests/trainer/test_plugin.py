@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.nvml.stand_in import GIB
+from tests.trainer.plugins import install
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +77,13 @@ def test_a_queued_run_is_fitted_to_the_gpu_that_it_gets(azsup, site, nvml):
         "cuda",
         2,
     )
+
+
+def test_a_value_from_azsup_set_is_what_gets_lowered(azsup, tmp_path, monkeypatch):
+    install(Path(__file__).with_name("hungry_trainer.py"), "hungry", tmp_path / "site", monkeypatch)
+    azsup("run", "hungry", "--name", "r", "-d")
+    azsup.until_output("starts with 64")
+    azsup("set", "r", "games=1020")
+    status = azsup.until_state("finished")
+    assert azsup.output().count("starts with") == 3 and "starts with 510" in azsup.output()
+    assert "games=255 from now on" in azsup.journal() and status["settings"]["games"] == 255

@@ -61,7 +61,7 @@ def _trouble(status: RunStatus) -> Iterator[Section]:
         yield "what to do", [cause.fix] if cause.fix else []
     elif snapshot.last_failure and not status.state.ended:
         yield "retried for", [f"{snapshot.last_failure.kind}: {snapshot.last_failure.message}"]
-    yield "warning", [text(warning, "yellow") for warning in snapshot.warnings.values()]
+    yield "warning", [text(warning, "yellow") for _, warning in status.warnings]
     yield "waiting for", [snapshot.waiting_for] if snapshot.waiting_for else []
     yield "pending", list(status.pending)
 

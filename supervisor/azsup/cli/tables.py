@@ -20,8 +20,8 @@ def _state(status: RunStatus) -> Text:
     snapshot, state = status.snapshot, state_text(status.state)
     if snapshot.cause and snapshot.cause.kind != status.state:
         state.append_text(text(f" ({snapshot.cause.kind})"))
-    elif snapshot.warnings and not status.state.ended:
-        state.append(f" (! {next(iter(snapshot.warnings)).split()[0]})", "yellow")
+    elif status.warnings and not status.state.ended:
+        state.append(f" (! {status.warnings[0][0]})", "yellow")
     return state
 
 

@@ -73,7 +73,6 @@ class Context:
         snapshot = self.snapshot
         snapshot.clock.halt()
         snapshot.cause, snapshot.restart_at_s, snapshot.waiting_for = end.cause, None, None
-        snapshot.warnings.pop("stall", None)
         self.set_state(end.state, f"{end.state}: {end.cause.message}" if end.cause else "")
         self.monitor.rest()
         self.publisher.snapshot()

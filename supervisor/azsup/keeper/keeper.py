@@ -11,13 +11,14 @@ from azsup.hardware import processes
 from azsup.keeper.context import Context
 from azsup.keeper.diagnosis import causes
 from azsup.keeper.diagnosis.postmortem import find_cause
-from azsup.keeper.lifecycle import End, after_exit, allowed_retries, halved, unclean_stop
+from azsup.keeper.lifecycle import End, after_exit, allowed_retries, unclean_stop
 from azsup.keeper.process import attempts, tree
 from azsup.keeper.process.attempts import ShimRecord
 from azsup.keeper.watch import Watch
-from azsup.runs import locks
+from azsup.runs import in_force, locks
 from azsup.runs.snapshot import Attempt, Cause, State
-from azsup.runs.wanted import read_wanted
+from azsup.runs.wanted import read_wanted, withdraw_settings
+from azsup.runs.warnings import unsaved_text
 from azsup.schedulers.base import Allocation, Interruption, Wait
 from azsup.units import format_duration
 
@@ -160,8 +161,8 @@ class Keeper:
         facts = {"attempt": attempt.number, "exit_code": snapshot.exit_code, "cause": failed}
         self.folder.journal("attempt_end", text, **facts)
         if attempt.ending and failed is None and (doubt := unclean_stop(attempt.ending, cause)):
-            snapshot.warnings["unsaved"] = f"it may not have saved: {doubt}"
-            self.folder.journal("warning", snapshot.warnings["unsaved"])
+            snapshot.unsaved = doubt
+            self.folder.journal("warning", unsaved_text(doubt))
         if interruption and not run.stop_wanted:
             self._yield_to(interruption)
         elif reason not in ("release", "interrupted") or (cause and cause.kind == "disk_full"):
@@ -186,18 +187,18 @@ class Keeper:
                 self._lower_settings(cause)
 
     def _lower_settings(self, cause: Cause) -> None:
-        snapshot, spec = self.snapshot, self.run.spec
-        adjusted = {key: value for key, (value, _) in snapshot.adjusted.items()}
-        for key, value in halved(
-            spec.values() | snapshot.lowered | adjusted, spec.lowerable
-        ).items():
-            snapshot.lowered[key] = value
+        status = self.run.status
+        keys = [key for key in status.spec.lowerable if key not in status.pending_settings]
+        halved = in_force.halve(self.snapshot, in_force.values_of(status.settings), keys)
+        if halved.keys() & status.wanted.settings.keys():
+            withdraw_settings(self.folder, halved)
+        for key, value in halved.items():
             self.folder.journal("retry", f"{key}={value} from now on, since {cause.message}")
 
     def _yield_to(self, interruption: Interruption) -> None:
         snapshot, cause, last = self.snapshot, interruption.cause, self.snapshot.attempt
         if cause is None:
-            snapshot.warnings["cancelled"] = interruption.message
+            snapshot.cancelled = interruption.message
             self.folder.journal("warning", interruption.message)
             self._end(End(State.STOPPED))
             return

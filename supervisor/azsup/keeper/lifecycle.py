@@ -1,6 +1,5 @@
 """What follows the end of an attempt. Pure: no clock, file or process."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from azsup.runs.snapshot import Cause, Ending, State
@@ -56,9 +55,3 @@ def unclean_stop(ending: Ending, cause: Cause | None) -> str | None:
         return "it was still going when its time to save ran out" if ending.terminated else None
     asked_for = any(word in cause.message for word in ("KeyboardInterrupt", "Signal", "SIGTERM"))
     return None if asked_for else f"it failed while stopping ({cause.message})"
-
-
-def halved(values: Mapping[str, object], lowerable: Iterable[str]) -> dict[str, int]:
-    """The lowerable settings that can still be halved, halved."""
-    sizes = {key: values.get(key) for key in lowerable}
-    return {key: size // 2 for key, size in sizes.items() if isinstance(size, int) and size > 1}

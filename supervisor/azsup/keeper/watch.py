@@ -16,6 +16,7 @@ from azsup.keeper.process.stacks import save_stacks
 from azsup.runs import locks
 from azsup.runs.output import output_end
 from azsup.runs.snapshot import Attempt, Cause, Ending, Reason, State
+from azsup.runs.warnings import stall_text
 from azsup.schedulers.base import Allocation
 from azsup.units import format_duration
 
@@ -36,15 +37,12 @@ class Watch:
         recorded = len(list(folder.output_dir.glob("attempt-*")))
         number = max(recorded, snapshot.attempt.number if snapshot.attempt else 0) + 1
         token, now_s = f"{number}-{os.urandom(8).hex()}", snapshot.clock.read()
-        attempt = snapshot.attempt = Attempt(
+        attempt = Attempt(
             number, token, now_s, output_end(folder), cgroups.oom_kills(), active_s=now_s
         )
         snapshot.restart_at_s = snapshot.exit_code = snapshot.waiting_for = None
-        snapshot.warnings.clear()
-        snapshot.adjusted.clear()
-        snapshot.result.clear()
-        if snapshot.progress:
-            snapshot.progress.first_done = None
+        snapshot.unsaved = None
+        snapshot.begin_attempt(attempt)
         run.monitor.pin({**run.environment, **allocation.variables})
         # Written first: a keeper that follows must know of every attempt that may exist.
         run.publisher.orders(run.wanted)
@@ -116,9 +114,8 @@ class Watch:
             snapshot.longest_quiet_s = max(snapshot.longest_quiet_s, now_s - attempt.active_s)
         attempt.active_s = now_s
         attempt.signs_of_life += 1
-        if attempt.stall_warned:
-            attempt.stall_warned = False
-            snapshot.warnings.pop("stall", None)
+        if attempt.stall:
+            attempt.stall = None
             self.folder.journal("warning", "it is active again")
 
     def _consider_ending(self, attempt: Attempt, trainer_gone: bool) -> None:
@@ -144,7 +141,7 @@ class Watch:
         registered = run.spec.trainer is not None
         limits = (self.policy, snapshot.longest_quiet_s, snapshot.clock.read())
         stall = find_stall(attempt, *limits, registered=registered)
-        if stall is None or run.intake.behind or (attempt.stall_warned and not stall.fatal):
+        if stall is None or run.intake.behind or (attempt.stall and not stall.fatal):
             return
         members = self._members(attempt)
         # A worker that died inside a phase left it open.
@@ -158,10 +155,8 @@ class Watch:
             cause = causes.STALL.cause(stacks, stall.message)
             self._begin_ending(attempt, "stall", cause.message, cause)
         else:
-            attempt.stall_warned = True
-            text = f"it may have hung: {stall.message}. --stall-timeout would end it"
-            snapshot.warnings["stall"] = text
-            self.folder.journal("warning", text, evidence=stacks)
+            attempt.stall = stall.message
+            self.folder.journal("warning", stall_text(stall.message), evidence=stacks)
 
     def _begin_ending(
         self, attempt: Attempt, reason: Reason, why: str = "", cause: Cause | None = None

@@ -127,7 +127,7 @@ def _unkept(status: RunStatus) -> RunStatus:
     """No keeper could take over, so the locks must speak."""
     folder, snapshot = status.folder, status.snapshot
     if locks.is_held(folder.attempt_lock):
-        snapshot.warnings["keeper"] = f"no keeper is watching it. See {folder.keeper_log}"
+        status.noticed["keeper"] = f"no keeper is watching it. See {folder.keeper_log}"
         return replace(status, snapshot=replace(snapshot, keeper=None))
     cause = Cause(
         "lost", "its processes are gone, and no keeper could start", f"See {folder.keeper_log}"

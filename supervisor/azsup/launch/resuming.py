@@ -13,6 +13,7 @@ from azsup.launch.origin import differences
 from azsup.launch.starting import launch, submitted
 from azsup.runs import locks
 from azsup.runs.folder import RunFolder
+from azsup.runs.in_force import values_of
 from azsup.runs.snapshot import State
 from azsup.runs.spec import Spec
 from azsup.runs.status import RunStatus
@@ -27,7 +28,7 @@ def restart_run(folder: RunFolder, assignments: Sequence[str] = (), **policy: An
         if not status.state.ended:
             raise UserError(f'run "{folder.name}" is already {status.state}')
         # Changes that were still pending when it ended apply now.
-        status.snapshot.applied |= read_wanted(folder).settings
+        status = replace(status, wanted=read_wanted(folder))
         spec, notes = _changed_spec(status, assignments, policy)
         lock = locks.acquire(
             folder.keeper_lock, patience_s=5, required=spec.placement.slurm is None
@@ -105,10 +106,8 @@ def _reopen(status: RunStatus, spec: Spec) -> None:
     folder.fill_reserve()
     clear_wanted(folder)
     folder.write_spec(spec)
-    if spec.trainer:
-        snapshot.applied = {}  # They are in the spec now.
-    else:
-        want_settings(folder, snapshot.applied)
+    if not spec.trainer:
+        want_settings(folder, values_of(status.next_settings))
     if spec.placement.slurm is not None:
         folder.write_job(None)  # Or the last job's end would be taken for this one's.
     folder.write_snapshot(snapshot)

@@ -8,15 +8,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from azsup.errors import UserError
-from azsup.keeper.context import Context
 from azsup.keeper.diagnosis import causes
-from azsup.keeper.lifecycle import End
+from azsup.keeper.loop import end_without_keeper
 from azsup.keeper.publishing import HEARTBEAT_S
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Cause, State
 from azsup.runs.spec import Spec
 from azsup.runs.status import RunStatus
-from azsup.schedulers.base import Scheduler
 from azsup.schedulers.slurm import commands as slurm
 from azsup.schedulers.slurm import endings
 from azsup.units import format_duration
@@ -53,13 +51,13 @@ def judge(status: RunStatus) -> RunStatus:
     if job is None:
         if time.time() - max(submitted, snapshot.submitted) < _SUBMIT_PATIENCE_S:
             return status
-        return _finish(
-            status, End(State.LOST, causes.LOST.cause([], "its submission was cut short"))
+        return end_without_keeper(
+            status, State.LOST, causes.LOST.cause([], "its submission was cut short")
         )
     jobs = slurm.my_jobs()
     if jobs.problem:
         heard = f"last heard from {format_duration(time.time() - snapshot.written)} ago"
-        snapshot.warnings["slurm"] = f"Slurm cannot be reached ({jobs.problem}); {heard}"
+        status.noticed["slurm"] = f"Slurm cannot be reached ({jobs.problem}); {heard}"
         return status
     state, reason = jobs.states.get(job, ("PENDING" if jobs.asked < submitted else "", ""))
     if not state or state in slurm.OVER:
@@ -69,7 +67,7 @@ def judge(status: RunStatus) -> RunStatus:
         with contextlib.suppress(slurm.SlurmError):
             slurm.cancel(job)
             if waiting and snapshot.state is State.QUEUED:
-                return _finish(status, End(State.STOPPED))
+                return end_without_keeper(status, State.STOPPED)
     if waiting or state == "SUSPENDED":
         snapshot.rewind_clock()
     if waiting:
@@ -80,10 +78,10 @@ def judge(status: RunStatus) -> RunStatus:
             status, snapshot=replace(snapshot, state=State.QUEUED, keeper=None, waiting_for=why)
         )
     if state == "SUSPENDED":
-        snapshot.warnings["slurm"] = f"Slurm has suspended job {job}"
-        return replace(status, snapshot=replace(snapshot, state=State.PAUSED))
+        status.noticed["slurm"] = f"Slurm has suspended job {job}"
+        return replace(status, snapshot=replace(snapshot, state=State.PAUSED), suspended=True)
     if snapshot.keeper and (silent_s := time.time() - snapshot.written) > 9 * HEARTBEAT_S:
-        snapshot.warnings["slurm"] = f"no word from {snapshot.host} for {format_duration(silent_s)}"
+        status.noticed["slurm"] = f"no word from {snapshot.host} for {format_duration(silent_s)}"
     return status
 
 
@@ -106,25 +104,14 @@ def _after_job(status: RunStatus, job: str, state: str) -> RunStatus:
     ):
         return status
     if state == "CANCELLED" or status.wanted.stop:
-        if not status.wanted.stop:
-            status.snapshot.warnings["cancelled"] = f"Slurm job {job} was cancelled with scancel"
-        return _finish(status, End(State.STOPPED))
+        cancelled = None if status.wanted.stop else f"Slurm job {job} was cancelled with scancel"
+        return end_without_keeper(status, State.STOPPED, cancelled=cancelled)
     evidence = [f"Slurm says: {state}" if state else "Slurm no longer lists it"]
     if known := next((each for each in endings.ENDINGS if state in each.states), None):
         ended = State.LOST if known is endings.NODE_FAILURE else State.FAILED
-        return _finish(status, End(ended, known.cause(job, *evidence)))
+        return end_without_keeper(status, ended, known.cause(job, *evidence))
     fix = (
         f"See {status.folder.keeper_log}. The nodes must see this folder and azsup. Then resume it"
     )
     cause = Cause("lost", f"Slurm job {job} ended without a word from its keeper", fix, evidence)
-    return _finish(status, End(State.LOST, cause))
-
-
-def _finish(status: RunStatus, end: End) -> RunStatus:
-    """Write the outcome down: Slurm forgets a job within minutes."""
-    run = Context(
-        status.folder, status.spec, status.snapshot, {}, Scheduler(status.folder, status.spec)
-    )
-    run.abandon_attempt()
-    run.end(end)
-    return status
+    return end_without_keeper(status, State.LOST, cause)

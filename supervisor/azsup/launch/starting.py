@@ -4,13 +4,11 @@ import errno
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from azsup.errors import UserError
-from azsup.hardware.processes import boot_id
 from azsup.launch.keepers import start_keeper
 from azsup.launch.plans import Plan
 from azsup.launch.slurm_jobs import submit_run
@@ -58,22 +56,8 @@ def launch(folder: RunFolder, spec: Spec, lock: int, environment: Mapping[str, s
 
 
 def submitted(snapshot: Snapshot, spec: Spec) -> Snapshot:
-    """As a new keeper is to find it: with nothing left of how it last ended."""
-    return replace(
-        snapshot,
-        state=State.STARTING if spec.placement.slurm is None else State.QUEUED,
-        host=os.uname().nodename,
-        boot=boot_id(),
-        submitted=time.time(),
-        keeper=None,
-        cause=None,
-        last_failure=None,
-        exit_code=None,
-        failures=0,
-        furthest_step=None,
-        warnings={},
-        lowered={},
-    )
+    state = State.STARTING if spec.placement.slurm is None else State.QUEUED
+    return snapshot.reopened(state, keep_applied=not spec.trainer)  # A trainer's are in its spec.
 
 
 def _create(draft: RunFolder, plan: Plan, name: str | None) -> tuple[RunFolder, int]:

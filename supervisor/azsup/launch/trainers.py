@@ -10,6 +10,7 @@ from azsup.hardware.machine import Hardware, read_hardware
 from azsup.launch.keepers import current_status
 from azsup.launch.plans import Plan, plan_placed
 from azsup.runs.catalog import find_run
+from azsup.runs.in_force import values_of
 from azsup.runs.spec import Display, Policy, Setting, Spec
 from azsup.runs.status import RunStatus
 from azsup.schedulers.placing import Needs, Where, place, trainer_command
@@ -144,9 +145,7 @@ def resumed_settings(
 ) -> tuple[dict[str, Setting], list[str]]:
     """An ended run's settings with the user's changes, fitted again; and what was adjusted."""
     trainer = load_trainer(trainer_name)
-    live = {key: Setting(value, "azsup set") for key, value in status.snapshot.applied.items()}
-    lowered = {k: each for k, each in status.settings.items() if k in status.snapshot.lowered}
-    before = status.spec.settings | lowered | live
+    before = status.next_settings
     changes, hardware = Layer("resume --set", parse_assignments(assignments)), read_hardware()
     outdated = outdated_fits(trainer, before, [changes], hardware)
     kept = stored_layers(trainer, {key: before[key] for key in before if key not in outdated})
@@ -174,5 +173,5 @@ def live_values(status: RunStatus, trainer_name: str, assignments: Sequence[str]
         raise UserError(
             f"{key} cannot change while the run goes; these can: {', '.join(live)}. {fix}"
         )
-    checked = validate(model, status.spec.values() | status.wanted.settings | values, {})
+    checked = validate(model, values_of(status.next_settings) | values, {})
     return checked.model_dump(mode="json", include=set(values))

@@ -42,7 +42,7 @@ def _outcome(status: RunStatus) -> Iterator[Html]:
         parts += [tag("p", f"What to do: {cause.fix}")] if cause.fix else []
         parts += [tag("pre", "\n".join(cause.evidence), class_="muted")] if cause.evidence else []
         yield tag("div", *parts, class_="cause")
-    yield from (tag("p", warning, class_="warning") for warning in snapshot.warnings.values())
+    yield from (tag("p", warning, class_="warning") for _, warning in status.warnings)
     yield from (tag("p", line) for line in snapshot.result)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from azsup.client.link import ORDERS_FILE, REPORTS_DIR
 from azsup.errors import UserError
 from azsup.runs import files, locks
+from azsup.runs.migrations import upgraded
 from azsup.runs.records import decode
 from azsup.runs.snapshot import Cause, Snapshot, State
 from azsup.runs.spec import FORMAT_VERSION, Spec
@@ -82,7 +83,7 @@ class RunFolder:
     def read_snapshot(self) -> Snapshot:
         content = self._read_versioned(self.state_file)
         try:
-            return self._moved_here(decode(Snapshot, content))
+            return self._moved_here(decode(Snapshot, upgraded(content)))
         except (TypeError, ValueError, AttributeError):
             # A power cut can empty a file that was just replaced. A keeper rebuilds the rest.
             cause = Cause("lost", "the record of its state is missing or damaged")

@@ -1,12 +1,14 @@
 """`state.json`: all that a keeper knows, small whatever the run's length.
 
 Times named `_s` are readings of the run's clock, which stands still during a pause.
+Each group of fields names its owner, the only code that may change them. The methods here reset
+them for a new attempt or a resume.
 """
 
 import enum
 import os
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from azsup.hardware.processes import Identity, boot_id
@@ -102,6 +104,7 @@ class Ending:
 
 @dataclass
 class Attempt:
+    # Owner: keeper/process/
     number: int
     token: str
     started_s: float
@@ -110,13 +113,19 @@ class Attempt:
     shim: Identity | None = None
     trainer: Identity | None = None
     processes: list[Identity] = field(default_factory=list)  # As last seen.
+
+    # Owner: keeper/states.py
     ending: Ending | None = None
     over: bool = False
+    pause_asked_s: float | None = None
+    frozen: bool = False
 
+    # Owner: keeper/ingest/
     under_way: bool = False
     checks_in: bool = False
     checked_in: list[int] = field(default_factory=list)  # Their pids.
     can_save: bool = False
+    at_safe_point: bool = False
     logs_metrics: bool = False
     reports_progress: bool = False
     progressed: bool = False
@@ -124,13 +133,18 @@ class Attempt:
     lead_pid: int | None = None  # Whose phases are the run's.
     phases: list[OpenPhase] = field(default_factory=list)
 
-    pause_asked_s: float | None = None
-    at_safe_point: bool = False
-    frozen: bool = False
-
+    # Owner: keeper/liveness.py
     active_s: float = 0.0  # The last sign of life.
     signs_of_life: int = 0
-    stall_warned: bool = False
+    stall: str | None = None  # How long it has been quiet, once that is worth a warning.
+
+
+@dataclass(frozen=True)
+class NonFinite:
+    """How a metric stopped being finite."""
+
+    is_nan: bool
+    step: float | None = None
 
 
 @dataclass
@@ -142,45 +156,89 @@ class Checkpoint:
 
 @dataclass
 class Snapshot:
+    # Owner: keeper/states.py
     state: State = State.STARTING
     cause: Cause | None = None
     exit_code: int | None = None
-    dir: str = ""  # Where the folder was when this was written.
-    host: str = ""
-    boot: str = ""
-    keeper: Identity | None = None
-    written: float = 0.0
-    written_s: float = 0.0
-    clock: Clock = field(default_factory=Clock)
-
-    submitted: float = 0.0  # When it was last started or resumed: its place in the queue.
     waiting_for: str | None = None
-    claims: list[str] = field(default_factory=list)
-
-    attempt: Attempt | None = None
     restart_at_s: float | None = None
     last_failure: Cause | None = None
     failures: int = 0  # In a row, without a new checkpoint.
+    unsaved: str | None = None  # Why the last attempt may not have saved as it was stopped.
+    cancelled: str | None = None  # How, if its scheduler ended it.
+
+    # Owner: keeper/loop.py
+    host: str = ""
+    boot: str = ""
+    keeper: Identity | None = None
+    clock: Clock = field(default_factory=Clock)
+    claims: list[str] = field(default_factory=list)
+
+    # Owner: runs/snapshot.py
+    submitted: float = 0.0  # When it was last started or resumed: its place in the queue.
+    attempt: Attempt | None = None
+
+    # Owner: keeper/liveness.py
     longest_quiet_s: float = 0.0
 
+    # Owner: keeper/ingest/
     step: float | None = None
     metrics: dict[str, float] = field(default_factory=dict)
+    non_finite: dict[str, NonFinite] = field(default_factory=dict)  # The metrics that are, now.
     progress: Progress | None = None
     phase_seconds: dict[str, float] = field(default_factory=dict)
     checkpoints: list[Checkpoint] = field(default_factory=list)  # The last few, oldest first.
     best: Checkpoint | None = None
     furthest_step: float | None = None  # Of any checkpoint since the last resume.
     save_answered: str | None = None
-    applied: dict[str, Any] = field(default_factory=dict)  # Live settings that the trainer took.
-    adjusted: dict[str, list[Any]] = field(default_factory=dict)  # key: [value, reason]
-    lowered: dict[str, int] = field(default_factory=dict)  # After running out of memory.
     result: list[str] = field(default_factory=list)
-    warnings: dict[str, str] = field(default_factory=dict)
+    offsets: dict[str, int] = field(default_factory=dict)  # How far each source has been read.
 
+    # Owner: runs/in_force.py
+    applied: dict[str, Any] = field(default_factory=dict)  # Live settings that the trainer took.
+    lowered: dict[str, int] = field(default_factory=dict)  # After running out of memory.
+    adjusted: dict[str, list[Any]] = field(default_factory=dict)  # key: [value, reason]
+
+    # Owner: keeper/telemetry/
     usage: RunUsage = field(default_factory=RunUsage)
     size_bytes: int | None = None
-    offsets: dict[str, int] = field(default_factory=dict)  # How far each source has been read.
+    disk_full: bool = False
+
+    # Owner: runs/folder.py
+    dir: str = ""  # Where the folder was when this was written.
+    written: float = 0.0
+    written_s: float = 0.0
     version: int = FORMAT_VERSION
+
+    def begin_attempt(self, attempt: Attempt) -> None:
+        """Forget what held only for the attempt before."""
+        self.attempt, self.non_finite, self.adjusted, self.result = attempt, {}, {}, []
+        if self.progress:
+            self.progress.first_done = None
+
+    def reopened(self, state: State, *, keep_applied: bool = True) -> "Snapshot":
+        """As the keeper of a new or resumed run is to find it: with nothing of how it ended."""
+        return replace(
+            self,
+            state=state,
+            host=os.uname().nodename,
+            boot=boot_id(),
+            submitted=time.time(),
+            keeper=None,
+            cause=None,
+            last_failure=None,
+            exit_code=None,
+            restart_at_s=None,
+            failures=0,
+            unsaved=None,
+            cancelled=None,
+            furthest_step=None,
+            non_finite={},
+            disk_full=False,
+            applied=self.applied if keep_applied else {},
+            lowered={},
+            adjusted={},
+        )
 
     def rewind_clock(self) -> None:
         """Halt the clock at its last written reading: what came after that went unseen."""

@@ -3,15 +3,17 @@
 import math
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from azsup.hardware.processes import boot_id
 from azsup.runs.folder import RunFolder
+from azsup.runs.in_force import settings_in_force, unread, values_of
 from azsup.runs.metrics import strict_json
 from azsup.runs.snapshot import Snapshot, State
 from azsup.runs.spec import Setting, Spec
 from azsup.runs.wanted import Wanted, read_wanted
+from azsup.runs.warnings import warnings_of
 from azsup.units import format_duration
 
 _LIKELY_MAIN = ("loss", "train_loss", "train/loss", "rollout/ep_rew_mean")
@@ -23,6 +25,10 @@ class RunStatus:
     spec: Spec
     snapshot: Snapshot
     wanted: Wanted
+    # What the reader found out for itself, which is never stored: warnings by their kind,
+    # and whether it is the scheduler that has paused the run.
+    noticed: dict[str, str] = field(default_factory=dict)
+    suspended: bool = False
 
     @classmethod
     def stored(cls, folder: RunFolder) -> "RunStatus":
@@ -50,15 +56,37 @@ class RunStatus:
     def settings(self) -> dict[str, Setting]:
         """Those in force now."""
         snapshot = self.snapshot
-        adjusted = {k: Setting(v, "trainer", why) for k, (v, why) in snapshot.adjusted.items()}
-        applied = {key: Setting(value, "azsup set") for key, value in self.snapshot.applied.items()}
-        lowered = {k: Setting(v, "keeper", "out of memory") for k, v in snapshot.lowered.items()}
-        return self.spec.settings | lowered | applied | adjusted
+        return settings_in_force(
+            self.spec.settings,
+            applied=snapshot.applied,
+            lowered=snapshot.lowered,
+            adjusted=snapshot.adjusted,
+        )
+
+    @property
+    def next_settings(self) -> dict[str, Setting]:
+        """Those that another attempt would start with."""
+        snapshot = self.snapshot
+        return settings_in_force(
+            self.spec.settings,
+            applied=snapshot.applied,
+            lowered=snapshot.lowered,
+            requested=self.wanted.settings,
+        )
 
     @property
     def chosen_values(self) -> dict[str, Any]:
         """The settings without what the keeper or the trainer has changed to keep going."""
-        return self.spec.values() | self.snapshot.applied
+        return values_of(settings_in_force(self.spec.settings, applied=self.snapshot.applied))
+
+    @property
+    def pending_settings(self) -> dict[str, Any]:
+        return unread(self.snapshot, self.wanted.settings)
+
+    @property
+    def warnings(self) -> list[tuple[str, str]]:
+        """Each one's kind and text."""
+        return [*warnings_of(self.snapshot), *self.noticed.items()]
 
     @property
     def pending(self) -> list[str]:
@@ -69,15 +97,11 @@ class RunStatus:
         asked = {
             "stop": wanted.stop,
             "pause": wanted.pause and self.state is not State.PAUSED,
-            "resume": not wanted.pause
-            and self.state is State.PAUSED
-            and "slurm" not in snapshot.warnings,
+            "resume": not wanted.pause and self.state is State.PAUSED and not self.suspended,
             "checkpoint": wanted.save not in (None, snapshot.save_answered),
         }
         return [name for name, waiting in asked.items() if waiting] + [
-            f"{key}={value}"
-            for key, value in wanted.settings.items()
-            if key not in snapshot.applied or snapshot.applied[key] != value
+            f"{key}={value}" for key, value in self.pending_settings.items()
         ]
 
     @property
@@ -176,7 +200,7 @@ class RunStatus:
             "phase": phase and phase.name,
             "step": snapshot.step,
             "metrics": snapshot.metrics,
-            "settings": {key: setting.value for key, setting in self.settings.items()},
+            "settings": values_of(self.settings),
             "checkpoint": self.checkpoint,
             "trainer": self.spec.trainer,
             "group": self.spec.group,
@@ -191,7 +215,7 @@ class RunStatus:
             "gpu_bytes": usage.gpu_bytes,
             "size_bytes": snapshot.size_bytes,
             "pending": self.pending,
-            "warnings": list(snapshot.warnings.values()),
+            "warnings": [text for _, text in self.warnings],
         }
         return {key: strict_json(value) for key, value in facts.items()}
 

@@ -4,6 +4,7 @@ The flags are empty files: they need no disk space, and none can undo another.
 """
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -52,6 +53,12 @@ def want_save(folder: RunFolder) -> str:
 
 def want_settings(folder: RunFolder, values: dict[str, Any]) -> None:
     folder.with_reserve(lambda: files.replace(folder.wanted_dir / "settings.json", values))
+
+
+def withdraw_settings(folder: RunFolder, keys: Collection[str]) -> None:
+    with folder.exclusively():
+        values = read_wanted(folder).settings
+        want_settings(folder, {key: value for key, value in values.items() if key not in keys})
 
 
 def clear_wanted(folder: RunFolder) -> None:

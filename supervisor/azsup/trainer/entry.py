@@ -16,7 +16,8 @@ from azsup.client import control, link, reporting
 from azsup.errors import UserError
 from azsup.hardware.machine import read_hardware
 from azsup.runs.folder import RunFolder
-from azsup.runs.spec import Spec
+from azsup.runs.in_force import settings_in_force, values_of
+from azsup.runs.spec import Setting, Spec
 from azsup.settings.layers import profile_layers, resolve, stored_layers, user_layers
 from azsup.settings.registry import Trainer
 from azsup.settings.values import validate
@@ -79,14 +80,17 @@ def _parser(trainer: Trainer) -> argparse.ArgumentParser:
 def _supervised_job(trainer: Trainer) -> Job[Any]:
     folder = RunFolder(Path(os.environ[link.RUN_VARIABLE]))
     spec = folder.read_spec()
-    values = _fit_here(trainer, spec) if spec.fit_at_start else spec.values()
-    values |= link.orders().get("lowered", {}) | control.live_settings()
-    settings = validate(trainer.settings, values, {})
+    chosen = settings_in_force(
+        _fit_here(trainer, spec) if spec.fit_at_start else spec.settings,
+        lowered=link.orders().get("lowered", {}),
+        requested=control.live_settings(),
+    )
+    settings = validate(trainer.settings, values_of(chosen), {})
     initial = folder.initial_dir
     return Job(settings, control.checkpoint_dir(), initial if initial.is_dir() else None)
 
 
-def _fit_here(trainer: Trainer, spec: Spec) -> dict[str, Any]:
+def _fit_here(trainer: Trainer, spec: Spec) -> dict[str, Setting]:
     """A queued run meets its hardware only now: the GPUs that it was given, or a compute node."""
     hardware = read_hardware()
     layers = stored_layers(trainer, spec.settings)
@@ -99,7 +103,7 @@ def _fit_here(trainer: Trainer, spec: Spec) -> dict[str, Any]:
         link.report("note", text=note)
     settings = {key: vars(each) for key, each in resolved.settings.items()}
     link.report("fitted", settings=settings, profile=resolved.profile or spec.profile)
-    return {key: each.value for key, each in resolved.settings.items()}
+    return resolved.settings
 
 
 def _own_job(trainer: Trainer, options: argparse.Namespace) -> Job[Any]:

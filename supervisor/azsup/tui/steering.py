@@ -11,6 +11,7 @@ from azsup.errors import UserError
 from azsup.launch import requests
 from azsup.launch.keepers import current_status
 from azsup.runs.folder import RunFolder
+from azsup.runs.in_force import values_of
 from azsup.runs.status import RunStatus
 from azsup.runs.text import inert
 from azsup.tui.view_state import ViewState
@@ -134,7 +135,7 @@ def _toggle_pause(folder: RunFolder) -> None:
 
 def _next_value(status: RunStatus) -> object:
     key, values = str(status.spec.display.cycle), status.spec.display.cycle_values
-    chosen = (status.chosen_values | status.wanted.settings).get(key)
+    chosen = values_of(status.next_settings).get(key)
     return values[(values.index(chosen) + 1) % len(values) if chosen in values else 0]
 
 

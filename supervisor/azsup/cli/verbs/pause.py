@@ -35,7 +35,7 @@ def command(
     for folder in folders:
         patience_s = 60 + folder.read_spec().policy.grace_s
         status = requests.wait_for(folder, is_settled, patience_s)
-        if unsaved := status.snapshot.warnings.get("unsaved"):
+        if unsaved := dict(status.warnings).get("unsaved"):
             warn(unsaved)
         if is_paused(status):
             say(f"paused {folder.name}. To go on: {hint('resume', folder.name)}")

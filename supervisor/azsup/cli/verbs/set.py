@@ -14,6 +14,7 @@ def command(
     from azsup.cli.display import say
     from azsup.launch import requests
     from azsup.runs.catalog import find_run
+    from azsup.runs.in_force import unread
     from azsup.runs.snapshot import State
     from azsup.units import setting_text
 
@@ -22,8 +23,8 @@ def command(
     status = requests.wait_for(
         folder, lambda now: not now.pending or now.state is State.PAUSED, patience_s=3
     )
-    applied = status.snapshot.applied
+    waiting = unread(status.snapshot, values)
     reader = "the trainer's next safe point" if status.spec.trainer else "azsup.live_settings()"
     for key, value in values.items():
-        done = key in applied and applied[key] == value
+        done = key not in waiting
         say(f"{key}={setting_text(value)}: {'in force' if done else f'pending until {reader}'}")

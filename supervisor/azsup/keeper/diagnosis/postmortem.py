@@ -9,6 +9,7 @@ from azsup.keeper.process.attempts import ShimRecord
 from azsup.runs.folder import RunFolder
 from azsup.runs.output import last_lines
 from azsup.runs.snapshot import Attempt, Cause, Snapshot
+from azsup.runs.warnings import non_finite_text
 
 _FULL_BYTES = 1 << 20
 
@@ -31,9 +32,9 @@ def find_cause(
     if record.status is None:
         return SHIM_KILLED.cause([])
     broken = [
-        text
-        for key, text in snapshot.warnings.items()
-        if key.startswith("non_finite") and "loss" in key and "best" not in key
+        non_finite_text(name, since)
+        for name, since in snapshot.non_finite.items()
+        if "loss" in name and "best" not in name
     ]
     return diagnose(
         Death(

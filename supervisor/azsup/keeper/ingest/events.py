@@ -7,7 +7,7 @@ from functools import singledispatchmethod
 from typing import Any
 
 from azsup.errors import UserError
-from azsup.runs import events, files
+from azsup.runs import events, files, in_force
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, Cause, Checkpoint, OpenPhase, Progress, Snapshot
 from azsup.runs.status import is_broken
@@ -170,14 +170,8 @@ class EventLog:
 
     @_handle.register
     def _on_settings(self, event: events.SettingsRead, attempt: Attempt) -> None:
-        snapshot = self._snapshot
-        for key, value in event.values.items():
-            if key not in snapshot.applied or snapshot.applied[key] != value:
-                snapshot.applied[key] = value
-                snapshot.adjusted.pop(key, None)
-                self._folder.journal(
-                    "setting", f"{key}={value} is now in force", key=key, value=value
-                )
+        for key, value in in_force.note_read(self._snapshot, event.values).items():
+            self._folder.journal("setting", f"{key}={value} is now in force", key=key, value=value)
 
     @_handle.register
     def _on_fitted(self, event: events.Fitted, attempt: Attempt) -> None:
@@ -190,7 +184,7 @@ class EventLog:
 
     @_handle.register
     def _on_adjusted(self, event: events.Adjusted, attempt: Attempt) -> None:
-        self._snapshot.adjusted[event.key] = [event.value, event.reason]
+        in_force.note_adjusted(self._snapshot, event.key, event.value, event.reason)
         self._folder.journal("note", event.text[:2000], time=event.time)
 
     @_handle.register

@@ -15,8 +15,9 @@ from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.metrics import AXES
 from azsup.runs.output import output_end, read_output
-from azsup.runs.snapshot import Attempt, Snapshot
+from azsup.runs.snapshot import Attempt, NonFinite, Snapshot
 from azsup.runs.status import is_broken
+from azsup.runs.warnings import MOST_NON_FINITE, non_finite_text
 
 _OUTPUT = "output"
 _SCRAPED = "metrics.scraped.jsonl"
@@ -139,14 +140,15 @@ class Intake:
                     continue
                 if name in snapshot.metrics or len(snapshot.metrics) < _MOST_METRICS:
                     snapshot.metrics[name] = value
-                    if is_broken(value) or snapshot.warnings:
+                    if is_broken(value) or snapshot.non_finite:
                         self._watch_finite(name, value, step)
 
     def _watch_finite(self, name: str, value: float, step: object) -> None:
-        warnings, key = self._snapshot.warnings, f"non_finite {name}"
+        broken = self._snapshot.non_finite
         if not is_broken(value):
-            warnings.pop(key, None)
-        elif key not in warnings and len(warnings) < 5:
-            at = "" if step is None else f" at step {step}"
-            warnings[key] = f"{name} is {'NaN' if value != value else 'infinite'}{at}"
-            self._folder.journal("warning", warnings[key])
+            broken.pop(name, None)
+        elif name not in broken:
+            at = step if isinstance(step, int | float) else None
+            broken[name] = NonFinite(is_nan=value != value, step=at)
+            if len(broken) <= MOST_NON_FINITE:
+                self._folder.journal("warning", non_finite_text(name, broken[name]))

@@ -9,7 +9,7 @@ from azsup.hardware import processes
 from azsup.hardware.processes import Process
 from azsup.keeper.diagnosis.postmortem import disk_is_full
 from azsup.keeper.telemetry.usage import Sampler, interval_s
-from azsup.runs import files
+from azsup.runs import files, warnings
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, Snapshot
 from azsup.runs.spec import Spec
@@ -52,14 +52,12 @@ class Monitor:
         sample.attempt, sample.state = attempt.number, snapshot.state
         sample.phase = snapshot.phase.name if snapshot.phase else None
         snapshot.usage = sample.run
-        if not disk_is_full(folder):
-            snapshot.warnings.pop("disk_full", None)
+        was_full, snapshot.disk_full = snapshot.disk_full, disk_is_full(folder)
+        if not snapshot.disk_full:
             with contextlib.suppress(OSError):
                 files.append(folder.usage_file, sample)
-        elif "disk_full" not in snapshot.warnings:
-            text = "the disk is full: output and metrics are being dropped, and a save would fail"
-            snapshot.warnings["disk_full"] = text
-            folder.journal("warning", text)
+        elif not was_full:
+            folder.journal("warning", warnings.DISK_FULL)
         if now >= self._measure_at:
             self._measure_at = now + _MEASURE_INTERVAL_S
             snapshot.size_bytes = folder.measure()

@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
 from azsup.launch import requests
+from azsup.runs.in_force import values_of
 from azsup.runs.status import RunStatus
 from azsup.runs.text import inert
 from azsup.tui.dialogs.base import Form, assignments, field, scrolling, text
@@ -18,7 +19,7 @@ class EditSettings(Form):
     def __init__(self, status: RunStatus) -> None:
         super().__init__()
         self._status, self.heading = status, f"Live settings of {status.name}"
-        values = {key: each.value for key, each in status.settings.items()} | status.wanted.settings
+        values = values_of(status.next_settings)
         keys = status.spec.display.live if status.spec.trainer else values
         self._before = {key: inert(setting_text(values.get(key))) for key in keys}
         self._inputs = {key: Input(value, compact=True) for key, value in self._before.items()}

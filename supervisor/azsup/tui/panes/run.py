@@ -73,7 +73,7 @@ class RunPane(ScrollingPane):
             lines += labelled(_label("shown by"), shown)
         elif (failure := snapshot.last_failure) and not status.state.ended:
             add("retried", f"{failure.kind}: {failure.message}", "warn")
-        for warning in list(snapshot.warnings.values())[:3]:
+        for _, warning in status.warnings[:3]:
             add("warning", warning, "warn")
         return lines
 

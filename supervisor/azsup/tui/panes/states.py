@@ -22,9 +22,7 @@ MARKS = {
 def state_line(status: RunStatus) -> Line:
     sign, style = MARKS[status.state]
     line = [span(f"{sign} {status.state}", style)]
-    return (
-        [*line, span(" !", "warn")] if status.snapshot.warnings and not status.state.ended else line
-    )
+    return [*line, span(" !", "warn")] if status.warnings and not status.state.ended else line
 
 
 def pending(view: ViewState, status: RunStatus) -> list[str]:
