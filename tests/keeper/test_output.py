@@ -150,6 +150,24 @@ def test_a_full_disk_is_named_as_the_cause(azsup, small_disk):
     assert status["checkpoint"].endswith("good")
 
 
+@pytest.mark.parametrize("freed", [False, True])
+def test_output_lost_to_a_full_disk_leaves_a_mark(azsup, small_disk, freed):
+    source = (
+        FILLS.format("break")
+        + f"""
+    print("x" * 2_000_000, flush=True)  # More than the pipe holds, so some has been lost by now.
+    if {freed}:
+        filler.truncate(0)
+        print("room again")
+    """
+    )
+    azsup("run", "--name", "r", "--detach", "--", *azsup.script(source))
+    azsup("wait", "r")
+    log = azsup("logs", "r").stdout
+    assert "bytes of output lost: No space left on device ...]" in log
+    assert log.endswith("room again\n") == freed
+
+
 def test_status_and_stop_work_while_a_script_takes_every_free_block(azsup, small_disk):
     azsup.start(FILLS.format("print('full'), time.sleep(0.001)"))
     until(lambda: "disk_full" in azsup("status").stdout)

@@ -18,7 +18,7 @@ SENDER = {"time": 1.0, "clock_s": 0.5, "pid": 7, "rank": 0}
 @pytest.mark.parametrize(
     ("change", "problem"),
     [
-        ({"created": "today"}, "created: expected a number, not 'today'"),
+        ({"created": "today"}, "created: expected a time in Unix seconds, not 'today'"),
         ({"command": "true"}, "command: expected a list, not 'true'"),
         ({"policy": {"retries": 1.5}}, "policy: retries: expected a whole number, not 1.5"),
         ({"settings": {"lr": {"value": 1}}}, "settings: source is missing"),

@@ -19,6 +19,7 @@ from azsup.launch import requests
 from azsup.launch.keepers import current_status
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
+from azsup.runs.journal import read_entries
 from azsup.runs.output import OutputReader, output_end
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
@@ -101,17 +102,17 @@ class Follower:
             yield live
 
     def _print_news(self) -> bool:
-        entries, self._journal_offset = files.read_from(
+        entries, self._journal_offset = read_entries(
             self._folder.journal_file, self._journal_offset
         )
         lines = self._read_output() if self._with_output else None
         self._print_output(lines or [])
         for entry in entries:
-            event, state = entry.get("event"), entry.get("state")
+            event, state = entry.event, entry.state
             if event in ("retry", "signal", "keeper", "warning", "setting") or state == "stopping":
                 hurry = state == "stopping" and self._interactive
-                again = " (Ctrl-C skips the wait)" if hurry and "waiting" in entry["text"] else ""
-                say(f"azsup: {entry['text']}{again}", "yellow")
+                again = " (Ctrl-C skips the wait)" if hurry and "waiting" in entry.text else ""
+                say(f"azsup: {entry.text}{again}", "yellow")
         return lines is not None
 
     def _read_output(self) -> list[str] | None:

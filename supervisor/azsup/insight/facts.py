@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from azsup.insight.samples import Sample, read_samples
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
+from azsup.runs.journal import last_entries
 from azsup.runs.status import RunStatus
 
 LEAST_SAMPLES = 3
@@ -50,7 +50,7 @@ class Record:
 
 def read_record(status: RunStatus) -> Record:
     folder = status.folder
-    latest = read_samples(_tail(folder.usage_file, _USAGE_TAIL_BYTES)[-_MOST_SAMPLES:])
+    latest = read_samples(files.read_tail(folder.usage_file, _USAGE_TAIL_BYTES)[-_MOST_SAMPLES:])
     first = read_samples(files.read_from(folder.usage_file, 0, _GLANCE_BYTES)[0])
     samples = [each for each in first if not latest or each.time < latest[0].time] + latest
 
@@ -64,9 +64,9 @@ def read_record(status: RunStatus) -> Record:
         if quiet_s > 0 and (quiet_s < status.elapsed_s / 2 or (goes_on and quiet_s < SLOW_START_S)):
             warm_up_s = quiet_s
         steady = _after(steady, began + (warm_up_s or _UNNAMED_WARM_UP_S))
-    for entry in _tail(folder.journal_file, _GLANCE_BYTES):
-        if entry.get("event") in ("setting", "attempt"):
-            later = _after(steady, entry.get("time", 0))
+    for entry in last_entries(folder.journal_file, _GLANCE_BYTES):
+        if entry.event in ("setting", "attempt"):
+            later = _after(steady, entry.time or 0)
             steady = later if len(later) >= LEAST_SAMPLES else steady
 
     left_s = 0.0 if status.state == "finished" else status.eta_s
@@ -79,10 +79,6 @@ def read_record(status: RunStatus) -> Record:
 
 def _after(samples: list[Sample], moment: float) -> list[Sample]:
     return [sample for sample in samples if sample.time - sample.span_s / 2 >= moment]
-
-
-def _tail(path: Path, most_bytes: int) -> list[dict[str, Any]]:
-    return files.read_from(path, max(0, files.size(path) - most_bytes), most_bytes)[0]
 
 
 def _times(records: list[dict[str, Any]]) -> list[float]:
@@ -99,7 +95,7 @@ def _log_rate(folder: RunFolder) -> float | None:
     """Of steps, since a step may be logged in several calls and by several ranks."""
     rates = []
     for path in folder.report_files("metrics")[:4]:
-        records = _tail(path, _GLANCE_BYTES)
+        records = files.read_tail(path, _GLANCE_BYTES)
         times, steps = _times(records), {str(each.get("step")) for each in records}
         if times and max(times) - min(times) >= 0.5:
             count = len(times) if steps == {"None"} else len(steps)

@@ -10,6 +10,7 @@ from azsup.hardware.machine import Hardware, read_hardware
 from azsup.launch.keepers import current_status
 from azsup.launch.plans import Plan, plan_placed
 from azsup.runs.catalog import find_run
+from azsup.runs.checkpoints import split_reference, usable_files
 from azsup.runs.in_force import values_of
 from azsup.runs.spec import Display, Policy, Setting, Spec
 from azsup.runs.status import RunStatus
@@ -36,7 +37,8 @@ def plan_trainer(
 ) -> Plan:
     """With `force`, a run is started even if it does not seem to fit in memory."""
     where = where or Where()
-    parent = current_status(find_run(branch_from)) if branch_from else None
+    parent_name, checkpoint = split_reference(branch_from or "")
+    parent = current_status(find_run(parent_name)) if branch_from else None
     if parent and parent.spec.trainer not in (name or parent.spec.trainer or "",):
         made_by = parent.spec.trainer or "a plain command"
         raise UserError(f'"{parent.name}" was trained by {made_by}, so --from cannot use it here')
@@ -75,7 +77,7 @@ def plan_trainer(
         lowerable=trainer.settings.marked("lowerable"),
         display=_display(trainer),
     )
-    initial = exported_files(parent) if parent else []
+    initial = exported_files(parent, checkpoint) if parent else []
     return Plan(spec, plan.environment, resolved.notes + plan.notes, initial)
 
 
@@ -129,15 +131,10 @@ def _check_shape(trainer: Trainer, before: Spec, after: dict[str, Setting]) -> N
             )
 
 
-def exported_files(status: RunStatus) -> list[Path]:
-    """What is needed to use a run's best model."""
-    if status.best_checkpoint is None:
-        raise UserError(f'run "{status.name}" has no checkpoint yet')
-    best = Path(status.best_checkpoint)
-    if not best.is_dir():
-        return [best]
+def exported_files(status: RunStatus, checkpoint: str | None) -> list[Path]:
+    """What is needed to use the checkpoint so named, or else the run's best."""
     patterns = load_trainer(status.spec.trainer).exports if status.spec.trainer else ("*",)
-    return sorted({path for pattern in patterns for path in best.glob(pattern)})
+    return usable_files(status, checkpoint, patterns)
 
 
 def resumed_settings(

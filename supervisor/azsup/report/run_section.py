@@ -132,8 +132,5 @@ def _panels(status: RunStatus) -> Iterator[Html]:
 
 
 def _journal(timeline: Timeline) -> Html:
-    rows = [
-        [time.strftime("%b %d %H:%M:%S", time.localtime(entry["time"])), entry["text"]]
-        for entry in timeline.entries()
-    ]
+    rows = [[entry.when("%b %d %H:%M:%S"), entry.text] for entry in timeline.entries()]
     return tag("details", tag("summary", "Journal"), table([], rows, numeric=(0,)))

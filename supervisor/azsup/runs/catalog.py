@@ -4,12 +4,13 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 from azsup.errors import UserError, did_you_mean
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.home import runs_dir
+from azsup.runs.records import Timestamp, salvage
 
 _MAX_NAME_BYTES = 120
 
@@ -35,7 +36,7 @@ def find_run(name: str | None) -> RunFolder:
         raise UserError(f'run "{name}" not found.{hint} See: azsup status')
     if not runs:
         raise UserError("there are no runs yet. Start one with: azsup run")
-    return max(runs, key=lambda run: _peek(run, "created") or 0)
+    return max(runs, key=lambda run: _peek(run).created)
 
 
 def group_members(group: str) -> list[RunFolder]:
@@ -44,13 +45,18 @@ def group_members(group: str) -> list[RunFolder]:
 
 
 def group_of(run: RunFolder) -> str | None:
-    return _peek(run, "group") or None
+    return _peek(run).group or None
 
 
-def _peek(run: RunFolder, key: str) -> Any:
-    """One value of a spec, which may be damaged."""
-    content = files.read(run.spec_file)
-    return content.get(key) if isinstance(content, dict) else None
+@dataclass(frozen=True)
+class _Listed:
+    created: Timestamp = 0.0
+    group: str | None = None
+
+
+def _peek(run: RunFolder) -> _Listed:
+    """Enough of a spec, which may be damaged, to find the run."""
+    return salvage(_Listed, files.read(run.spec_file))
 
 
 def find_runs(name: str) -> list[RunFolder]:

@@ -30,7 +30,7 @@ def read(path: Path) -> Any:
     """A JSON file's content, or None if it is missing or damaged."""
     try:
         return json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return None
 
 
@@ -73,6 +73,10 @@ def read_from(
             except (ValueError, RecursionError):
                 pass  # Torn by a crash or a full disk.
     return records, offset + end
+
+
+def read_tail(path: Path, most_bytes: int) -> list[dict[str, Any]]:
+    return read_from(path, max(0, size(path) - most_bytes), most_bytes)[0]
 
 
 def read_all(path: Path, offset: int = 0) -> Iterator[dict[str, Any]]:

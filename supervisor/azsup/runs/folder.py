@@ -5,19 +5,28 @@ import errno
 import os
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from azsup.client.link import ORDERS_FILE, REPORTS_DIR
 from azsup.errors import UserError
 from azsup.runs import files, locks
+from azsup.runs.journal import Throttle
 from azsup.runs.migrations import upgraded
-from azsup.runs.records import decode
+from azsup.runs.rebuilding import ended_snapshot
+from azsup.runs.records import RecordError, decode, salvage
 from azsup.runs.snapshot import Cause, Snapshot, State
 from azsup.runs.spec import FORMAT_VERSION, Spec
 
 _RESERVE_BYTES = 512 * 1024
 _RESERVE_STEP_BYTES = 32 * 1024
+
+
+@dataclass(frozen=True)
+class _Job:
+    job: str | None = None
+    time: float = 0.0
 
 
 class RunFolder:
@@ -26,6 +35,7 @@ class RunFolder:
         self.name = path.name
         self.spec_file = path / "spec.json"
         self.state_file = path / "state.json"
+        self._ended_file = path / "state.ended.json"  # A second copy, once it has ended.
         self.orders_file = path / ORDERS_FILE
         self.journal_file = path / "journal.jsonl"
         self.phases_file = path / "phases.jsonl"
@@ -38,6 +48,7 @@ class RunFolder:
         self.keeper_log = path / "keeper.log"
         self.keeper_lock = path / "keeper.lock"
         self.attempt_lock = path / "attempt.lock"
+        self._throttle = Throttle()
 
     def attempt_file(self, number: int) -> Path:
         return self.output_dir / f"attempt-{number}.jsonl"
@@ -75,19 +86,32 @@ class RunFolder:
         content = self._read_versioned(self.spec_file)
         try:
             return decode(Spec, content)
-        except (TypeError, ValueError, AttributeError):
+        except RecordError as error:
+            what = "missing or damaged" if content is None else f"damaged ({error})"
             raise UserError(
-                f"{self.spec_file} is missing or damaged. Restore it, or: azsup rm {self.name}"
+                f"{self.spec_file} is {what}. Restore it, or: azsup rm {self.name}"
             ) from None
 
     def read_snapshot(self) -> Snapshot:
-        content = self._read_versioned(self.state_file)
+        snapshot = self._decoded_snapshot(self.state_file) or self._rebuilt_snapshot()
+        return self._moved_here(snapshot)
+
+    def _decoded_snapshot(self, path: Path) -> Snapshot | None:
+        content = self._read_versioned(path)
         try:
-            return self._moved_here(decode(Snapshot, upgraded(content)))
-        except (TypeError, ValueError, AttributeError):
-            # A power cut can empty a file that was just replaced. A keeper rebuilds the rest.
-            cause = Cause("lost", "the record of its state is missing or damaged")
-            return Snapshot(state=State.STARTING, host=os.uname().nodename, cause=cause)
+            return decode(Snapshot, upgraded(content)) if content and "state" in content else None
+        except (ValueError, TypeError, AttributeError):
+            return None
+
+    def _rebuilt_snapshot(self) -> Snapshot:
+        """A power cut or a full disk can empty a file that was just replaced."""
+        if ended := ended_snapshot(self.journal_file):
+            copy = self._decoded_snapshot(self._ended_file)
+            is_current = copy and copy.state is ended.state and copy.written >= ended.written
+            return copy if copy and is_current else ended
+        # A keeper rebuilds the rest.
+        cause = Cause("lost", "the record of its state is missing or damaged")
+        return Snapshot(state=State.STARTING, host=os.uname().nodename, cause=cause)
 
     def _moved_here(self, snapshot: Snapshot) -> Snapshot:
         """A folder that was copied or renamed has taken its checkpoints along."""
@@ -97,10 +121,15 @@ class RunFolder:
                 checkpoint.path = snapshot.dir + checkpoint.path.removeprefix(before)
         return snapshot
 
+    def check_version(self) -> None:
+        """Raises if a newer azsup made the run."""
+        for path in (self.spec_file, self.state_file):
+            self._read_versioned(path)
+
     def _read_versioned(self, path: Path) -> Any:
         content = files.read(path)
         version = content.get("version") if isinstance(content, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
+        if isinstance(version, int | float) and version > FORMAT_VERSION:
             raise UserError(f'run "{self.name}" was made by a newer azsup. Upgrade to open it')
         return content
 
@@ -111,18 +140,23 @@ class RunFolder:
         snapshot.written, snapshot.written_s = time.time(), snapshot.clock.read()
         ended = snapshot.state.ended
         self.with_reserve(lambda: files.replace(self.state_file, snapshot, durable=ended))
+        if ended:
+            with contextlib.suppress(OSError):
+                files.replace(self._ended_file, snapshot)
 
     def read_job(self) -> tuple[str | None, float]:
         """The Slurm job's id, None while it is being submitted, and when that was written."""
-        content = files.read(self.path / "slurm.json") or {}
-        return content.get("job"), content.get("time", 0.0)
+        stored = salvage(_Job, files.read(self.path / "slurm.json"))
+        return stored.job, stored.time
 
     def write_job(self, job: str | None) -> None:
-        files.replace(self.path / "slurm.json", {"job": job, "time": time.time()}, durable=True)
+        files.replace(self.path / "slurm.json", _Job(job, time.time()), durable=True)
 
     def journal(self, event: str, text: str, **facts: Any) -> None:
         """Record what happened. With no room left even in the reserve, the entry is dropped."""
-        entry = {"time": time.time(), "event": event, "text": text, **facts}
+        if (admitted := self._throttle.admit(event, text, time.monotonic())) is None:
+            return
+        entry = {"time": time.time(), "event": event, "text": admitted, **facts}
         with contextlib.suppress(OSError):
             self.with_reserve(lambda: files.append(self.journal_file, entry))
 

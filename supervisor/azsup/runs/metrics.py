@@ -14,7 +14,11 @@ AXES = ("step", "time")
 def read_metrics(folder: RunFolder) -> Iterator[dict[str, Any]]:
     """Every record, in order of time. Steps repeat where an attempt went back to a checkpoint."""
     streams = [files.read_all(path) for path in folder.report_files("metrics")]
-    return heapq.merge(*streams, key=lambda record: record.get("time") or 0)
+    return heapq.merge(*streams, key=_time_of)
+
+
+def _time_of(record: dict[str, Any]) -> float:
+    return at if isinstance(at := record.get("time"), int | float) else 0
 
 
 def strict_json(value: Any) -> Any:

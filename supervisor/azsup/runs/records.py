@@ -1,5 +1,6 @@
 """Dataclasses to JSON and back, light enough for a keeper that has no room for pydantic."""
 
+import contextlib
 import dataclasses
 import enum
 import functools
@@ -8,9 +9,10 @@ import reprlib
 import types
 import typing
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 T = TypeVar("T")
+Timestamp = Annotated[float, "Unix seconds"]
 _Decoder = Callable[[Any], Any]
 
 _SCALARS: dict[type, tuple[str, tuple[type, ...]]] = {
@@ -38,6 +40,18 @@ def decode(kind: type[T], content: Any) -> T:
     return typing.cast(T, _decoder(kind)(content))  # type: ignore[arg-type]
 
 
+def salvage(kind: type[T], content: Any) -> T:
+    """As `decode`, for a dataclass whose fields all have defaults: a damaged one takes its own."""
+    with contextlib.suppress(RecordError):
+        return decode(kind, content)
+    sound = {}
+    for key, value in content.items() if isinstance(content, dict) else ():
+        with contextlib.suppress(RecordError):
+            decode(kind, {key: value})
+            sound[key] = value
+    return decode(kind, sound)
+
+
 def _expecting(what: str, *accepted: type) -> _Decoder:
     def check(value: Any) -> Any:
         if not isinstance(value, accepted):
@@ -58,6 +72,12 @@ def _one_of(choices: dict[Any, Any]) -> _Decoder:
     return choose
 
 
+def _timestamp(value: Any) -> Any:
+    if not (isinstance(value, int | float) and 0 <= value < 1e11):  # Past that, no date prints.
+        raise RecordError(f"expected a time in Unix seconds, not {reprlib.repr(value)}")
+    return value
+
+
 _a_list, _an_object = _expecting("a list", list, tuple), _expecting("an object", dict)
 
 
@@ -67,6 +87,8 @@ def _decoder(kind: Any) -> _Decoder:
     if kind in _SCALARS:
         what, accepted = _SCALARS[kind]
         return _expecting(what, *accepted)
+    if kind == Timestamp:
+        return _timestamp
     if origin in (types.UnionType, typing.Union):
         inner = _decoder(arguments[0])
         return lambda value: None if value is None else inner(value)

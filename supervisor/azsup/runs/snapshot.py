@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from azsup.hardware.processes import Identity, boot_id
+from azsup.runs.records import Timestamp
 from azsup.runs.spec import FORMAT_VERSION
 from azsup.runs.usage import RunUsage
 
@@ -151,7 +152,7 @@ class NonFinite:
 class Checkpoint:
     path: str
     step: int | None
-    time: float
+    time: Timestamp
 
 
 @dataclass
@@ -206,7 +207,7 @@ class Snapshot:
 
     # Owner: runs/folder.py
     dir: str = ""  # Where the folder was when this was written.
-    written: float = 0.0
+    written: Timestamp = 0.0
     written_s: float = 0.0
     version: int = FORMAT_VERSION
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from azsup.runs.records import Timestamp
+
 FORMAT_VERSION = 1
 
 
@@ -68,7 +70,7 @@ class Placement:
 @dataclass(frozen=True)
 class Spec:
     name: str
-    created: float
+    created: Timestamp
     command: list[str]
     trainer: str | None = None  # None for a plain command.
     profile: str | None = None

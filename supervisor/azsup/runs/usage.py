@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from azsup.hardware.gpus import Gpu, GpuProcess
-from azsup.runs.records import RecordError, decode
+from azsup.runs.records import RecordError, Timestamp, decode
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Pressure:
 
 @dataclass
 class UsageSample:
-    time: float
+    time: Timestamp
     run: RunUsage = field(default_factory=RunUsage)
     processes: list[ProcessUsage] = field(default_factory=list)  # Parents come first.
     cores_percent: list[float] | None = None

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
+from azsup.runs.records import salvage
 
 Flag = Literal["pause", "release", "stop", "hurry"]
 
@@ -34,7 +35,10 @@ def read_wanted(folder: RunFolder) -> Wanted:
         return files.read(folder.wanted_dir / name) if name in names else None
 
     flags = ("pause" in names, "release" in names, "stop" in names, "hurry" in names)
-    return Wanted(*flags, content("save.json"), content("settings.json") or {})
+    stored = salvage(
+        Wanted, {"save": content("save.json"), "settings": content("settings.json") or {}}
+    )
+    return Wanted(*flags, stored.save, stored.settings)
 
 
 def raise_flag(folder: RunFolder, flag: Flag) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
+from azsup.runs.journal import Entry, parse_entry
 from azsup.runs.status import RunStatus
 from azsup.series.history import Record, read_slice
 
@@ -34,14 +35,14 @@ class Timeline:
         self._folder = folder
         self._lock = threading.Lock()
         self._offsets: dict[Path, int] = {}
-        self._entries: deque[Record] = deque(maxlen=_MOST_ENTRIES)
+        self._entries: deque[Entry] = deque(maxlen=_MOST_ENTRIES)
         self._changes: list[tuple[float, int | None, bool]] = []  # When; attempt; paused.
         self._bins: Bins = {}
         self._bin_s = 1 / 64
         self._names: set[str] = set()
         self.began: float | None = None
 
-    def entries(self) -> list[Record]:
+    def entries(self) -> list[Entry]:
         """The end of the journal."""
         with self._lock:
             return list(self._entries)
@@ -112,19 +113,18 @@ class Timeline:
             slots.append(Slot(going, paused, _shares(parts.get(at, {})) if working else {}))
         return slots
 
-    def _take_entry(self, entry: Record) -> None:
-        at, event = float(entry["time"]), entry["event"]
-        if not 0 <= at < 1e11:
+    def _take_entry(self, record: Record) -> None:
+        self._entries.append(entry := parse_entry(record))
+        at, attempt = entry.time, self._changes[-1][1] if self._changes else None
+        if at is None:
             return
-        self._entries.append({"time": at, "event": str(event), "text": str(entry["text"])})
-        attempt = self._changes[-1][1] if self._changes else None
-        if event == "attempt":
-            self._changes.append((at, int(entry["attempt"]), False))
+        if entry.event == "attempt":
+            self._changes.append((at, entry.attempt or 1, False))
             self.began = self.began or at
-        elif event == "attempt_end" and self._changes:
+        elif entry.event == "attempt_end" and self._changes:
             self._changes.append((at, None, False))
-        elif event == "state" and attempt is not None:
-            self._changes.append((at, attempt, entry["state"] == "paused"))
+        elif entry.event == "state" and attempt is not None:
+            self._changes.append((at, attempt, entry.state == "paused"))
 
     def _take_span(self, span: Record) -> None:
         if self.began is None or not 0 <= (end_s := span["end"] - self.began) < 1e10:

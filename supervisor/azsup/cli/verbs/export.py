@@ -15,15 +15,20 @@ def command(
     run: options.Run,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
 ) -> None:
-    """Copy out a run's best weights, its settings and any vocabulary."""
+    """Copy out a run's best weights, its settings and any vocabulary.
+
+    RUN/CHECKPOINT takes another checkpoint than the best.
+    """
     from azsup.cli.display import say
     from azsup.launch.keepers import current_status
     from azsup.launch.starting import copy_into
     from azsup.launch.trainers import exported_files
     from azsup.runs.catalog import find_run
+    from azsup.runs.checkpoints import split_reference
 
-    status = current_status(find_run(run))
-    paths = exported_files(status)
+    name, checkpoint = split_reference(run)
+    status = current_status(find_run(name))
+    paths = exported_files(status, checkpoint)
     existed = out.exists()
     if existed and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"{out} already exists and is not an empty folder. Choose another --out")

@@ -19,8 +19,8 @@ def command(
 ) -> None:
     """Print a run's output. A progress bar takes one line, and only colours reach the terminal."""
     from azsup.launch.keepers import current_status
-    from azsup.runs import files
     from azsup.runs.catalog import find_run
+    from azsup.runs.journal import read_entries
     from azsup.runs.output import OutputReader, output_end
     from azsup.runs.text import inert
 
@@ -36,11 +36,10 @@ def command(
     while True:
         last_round = current_status(folder).state.ended or not follow
         if journal:
-            entries, journal_offset = files.read_from(folder.journal_file, journal_offset, 1 << 26)
+            entries, journal_offset = read_entries(folder.journal_file, journal_offset, 1 << 26)
             for entry in entries:
-                when = time.strftime("%F %T", time.localtime(entry["time"]))
-                evidence = (entry.get("cause") or entry).get("evidence", [])
-                write([f"{when}  {entry['text']}", *(f"{'':23}{line}" for line in evidence)])
+                evidence = (entry.cause or entry).evidence
+                write([f"{entry.when('%F %T')}  {entry.text}", *(" " * 23 + e for e in evidence)])
         else:
             end = output_end(folder)
             while reader.offset < end and (lines := reader.read()) is not None:

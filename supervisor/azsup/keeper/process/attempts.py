@@ -13,7 +13,7 @@ from azsup.keeper.process.environment import for_attempt
 from azsup.keeper.process.stopping import KILL_AFTER_S
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
-from azsup.runs.records import decode
+from azsup.runs.records import salvage
 from azsup.runs.snapshot import Attempt
 from azsup.runs.spec import Spec
 from azsup.schedulers.base import Allocation
@@ -31,7 +31,7 @@ class ShimRecord:
 
 def read_record(folder: RunFolder, attempt: Attempt) -> ShimRecord:
     lines, _ = files.read_from(folder.attempt_file(attempt.number), 0, 1 << 13)
-    return decode(ShimRecord, {key: value for line in lines for key, value in line.items()})
+    return salvage(ShimRecord, {key: value for line in lines for key, value in line.items()})
 
 
 def identify(attempt: Attempt, record: ShimRecord) -> None:

@@ -18,6 +18,7 @@ import time
 
 PIECE_BYTES = 8 << 20
 PIECES_KEPT = 3  # Besides the first.
+_MARK_ROOM_BYTES = 32 << 10
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -27,7 +28,7 @@ def become_subreaper() -> None:
 
 
 class Log:
-    """Keeps the start and the end of the output. What cannot be written is dropped."""
+    """Keeps the start and the end of the output. What cannot be written leaves a mark."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -35,13 +36,14 @@ class Log:
         self.starts = sorted(int(name[4:]) for name in names if name[4:].isdecimal()) or [0]
         self.file = self.open(self.starts[-1])
         self.size = os.fstat(self.file).st_size
+        self.lost, self.reason = 0, ""
 
     def open(self, start: int) -> int:
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
         return os.open(f"{self.folder}/log.{start:015}", flags, 0o600)
 
     def write(self, data: bytes) -> None:
-        with contextlib.suppress(OSError):
+        try:
             if self.size >= PIECE_BYTES:
                 start = self.starts[-1] + self.size
                 finished, self.file, self.size = self.file, self.open(start), 0
@@ -49,7 +51,28 @@ class Log:
                 self.starts.append(start)
                 while len(self.starts) > 1 + PIECES_KEPT:
                     os.unlink(f"{self.folder}/log.{self.starts.pop(1):015}")
-            self.size += os.write(self.file, data)
+            if self.lost:
+                self.write_mark()
+            while data:  # After a short write, the next one says why.
+                written = os.write(self.file, data)
+                self.size, data = self.size + written, data[written:]
+        except OSError as error:
+            self.lost, self.reason = self.lost + len(data), error.strerror or "write failed"
+
+    def write_mark(self) -> None:
+        mark = f"\n[... {self.lost:,} bytes of output lost: {self.reason} ...]\n".encode()
+        if os.write(self.file, mark) < len(mark):
+            os.ftruncate(self.file, self.size)
+            raise OSError(0, self.reason)
+        self.size, self.lost = self.size + len(mark), 0
+
+    def close(self) -> None:
+        """If the disk is still full, the run's reserve makes room for the mark."""
+        if self.lost:
+            with contextlib.suppress(OSError):
+                reserve = f"{self.folder}/../reserve"
+                os.truncate(reserve, max(0, os.path.getsize(reserve) - _MARK_ROOM_BYTES))
+            self.write(b"")
 
 
 def record(file: int, **facts: object) -> None:
@@ -87,6 +110,7 @@ def watch(trainer: int, pipe: int, wakeup: int, log: Log, records: int, linger_s
     with contextlib.suppress(BlockingIOError):
         while data := os.read(pipe, 1 << 20):
             log.write(data)
+    log.close()
 
 
 def reset_signals() -> None:

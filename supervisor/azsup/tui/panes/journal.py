@@ -1,7 +1,5 @@
 """What has happened to the run, newest first."""
 
-import time
-
 from azsup.tui.cells import Line, labelled, span, wrapped
 from azsup.tui.panes.base import Content, ScrollingPane, quiet, title
 
@@ -16,8 +14,8 @@ class JournalPane(ScrollingPane):
         if self._made[0] != (key := (entries[-1:], len(entries), width)):
             lines: list[Line] = []
             for entry in reversed(entries):
-                when = time.strftime("%b %d %H:%M:%S  ", time.localtime(entry["time"]))
-                text = wrapped(entry["text"], width - len(when), _STYLES.get(entry["event"], ""))
+                when = entry.when("%b %d %H:%M:%S") + "  "
+                text = wrapped(entry.text, width - len(when), _STYLES.get(entry.event, ""))
                 lines += labelled([span(when, "muted")], text)
             self._made = key, lines
         return Content(title("Journal"), self._made[1] or quiet("Nothing yet.", width))

@@ -1,0 +1,108 @@
+"""Whether a checkpoint is whole, and which of a run's to use."""
+
+import fnmatch
+import json
+import shlex
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from azsup.errors import UserError, did_you_mean
+from azsup.runs import files
+from azsup.runs.status import RunStatus
+
+_MANIFEST = "checkpoint.json"
+_MOST_HEADER_BYTES = 100 << 20  # The limit that safetensors sets.
+
+
+def split_reference(reference: str) -> tuple[str, str | None]:
+    """`RUN` or `RUN/CHECKPOINT`. A run's name has no slash."""
+    run, _, checkpoint = reference.partition("/")
+    return (run, checkpoint or None) if run.strip(".") else (reference, None)
+
+
+def usable_files(status: RunStatus, name: str | None, patterns: Sequence[str]) -> list[Path]:
+    """The checked files of the checkpoint so named, or of the best one."""
+    snapshot = status.snapshot
+    known = sorted(filter(None, [snapshot.best, *snapshot.checkpoints]), key=lambda c: -c.time)
+    kept = [path for path in dict.fromkeys(Path(each.path) for each in known) if path.exists()]
+    if status.best_checkpoint is None:
+        raise UserError(f'run "{status.name}" has no checkpoint yet')
+    chosen = Path(status.best_checkpoint) if name is None else _named(status, name, kept)
+    if reason := damage(chosen, patterns, needs_manifest=bool(status.spec.trainer)):
+        others = (path for path in kept if path != chosen and path.name != chosen.name)
+        whole = next(
+            (p for p in others if not damage(p, patterns, bool(status.spec.trainer))), None
+        )
+        offer = f'"{status.name}" has no other that is whole'
+        if whole:
+            reference = shlex.quote(f"{status.name}/{whole.name}")
+            offer = f"To use the newest whole one, give {reference} in place of the run's name"
+        raise UserError(f"checkpoint {chosen} is damaged: {reason}. {offer}")
+    return _matching(chosen, patterns)
+
+
+def _named(status: RunStatus, name: str, kept: list[Path]) -> Path:
+    names = [path.name for path in kept]
+    if name not in names:
+        hint = did_you_mean(name, names) or f" It has: {', '.join(names)}"
+        raise UserError(f'run "{status.name}" has no checkpoint "{name}".{hint}')
+    return kept[names.index(name)]
+
+
+def _matching(checkpoint: Path, patterns: Sequence[str]) -> list[Path]:
+    if not checkpoint.is_dir():
+        return [checkpoint]
+    return sorted({path for pattern in patterns for path in checkpoint.glob(pattern)})
+
+
+def damage(checkpoint: Path, patterns: Sequence[str], needs_manifest: bool) -> str | None:
+    """What is wrong with a checkpoint's files that match, or None.
+
+    A built-in trainer's have checksums. Of others, the formats that record their own length are
+    checked for being cut short.
+    """
+    manifest = files.read(checkpoint / _MANIFEST)
+    checksums = manifest.get("checksums") if isinstance(manifest, dict) else None
+    if not isinstance(checksums, dict):
+        if needs_manifest and _MANIFEST in patterns:
+            return f"{_MANIFEST} is missing or unreadable"
+        checksums = {}
+    for name, checksum in checksums.items():
+        if any(fnmatch.fnmatch(name, pattern) for pattern in patterns):
+            if not (checkpoint / name).is_file():
+                return f"{name} is missing"
+            if _crc32(checkpoint / name) != checksum:
+                return f"{name} does not match its checksum"
+    for found in _matching(checkpoint, patterns):
+        for path in found.rglob("*") if found.is_dir() else [found]:
+            if path.name not in checksums and path.is_file() and _is_cut_short(path):
+                return f"{path.name} is cut short"
+    return None
+
+
+def _crc32(path: Path) -> int:
+    value = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            value = zlib.crc32(chunk, value)
+    return value
+
+
+def _is_cut_short(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(8)
+        if path.suffix == ".safetensors":
+            length = int.from_bytes(head, "little")
+            try:
+                header = json.loads(file.read(min(length, _MOST_HEADER_BYTES)))
+                ends = [
+                    each["data_offsets"][1] for k, each in header.items() if k != "__metadata__"
+                ]
+                return bool(files.size(path) < 8 + length + max(ends, default=0))
+            except (ValueError, LookupError, TypeError, AttributeError):
+                return True
+    if head.startswith(b"PK\x03\x04"):  # torch.save, Keras and numpy write zip archives.
+        return not zipfile.is_zipfile(path)
+    return not head and path.suffix in (".pt", ".pth", ".ckpt")
