@@ -15,6 +15,7 @@ OFF, FAILURES, ALL = "off", "failures", "all"  # Trainers report all but their f
 # `sys` run at the start of every process, and so should import nothing until they are needed.
 MODULES = [
     # library, module, the least level that has it
+    ("sys", "uncaught", FAILURES),
     ("torch", "steps", ALL),
 ]
 

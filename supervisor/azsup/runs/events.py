@@ -111,6 +111,16 @@ class Failed(Event, kind="error"):
     retry: bool
 
 
+class Raised(Event, kind="raised"):
+    """The exception that ends a process."""
+
+    lines: list[str]  # Its traceback, as Python prints it.
+    started: float  # When the process began.
+    ancestors: list[int]  # Their pids, the parent first.
+    has_rank: bool  # It is one of several ranks.
+    is_worker: bool  # `multiprocessing` started it.
+
+
 class EventFileOpened(Event, kind="tensorboard"):
     path: str
 

@@ -104,6 +104,20 @@ class Ending:
 
 
 @dataclass
+class Uncaught:
+    """The exception that ends one process's main thread."""
+
+    pid: int
+    rank: int | None  # None unless there are several.
+    time: float
+    clock_s: float
+    cause: Cause
+    line: str  # The exception's own, by which it is found in the output.
+    follows: bool  # Of a kind that follows from another process's failure.
+    ancestors: list[int]  # Those that may be running it as a helper.
+
+
+@dataclass
 class Attempt:
     # Owner: keeper/process/
     number: int
@@ -131,6 +145,7 @@ class Attempt:
     reports_progress: bool = False
     progressed: bool = False
     error: Cause | None = None  # As the trainer named it.
+    raised: list[Uncaught] = field(default_factory=list)  # The likeliest cause first.
     lead_pid: int | None = None  # Whose phases are the run's.
     phases: list[OpenPhase] = field(default_factory=list)
 

@@ -2,19 +2,20 @@
 
 import re
 import signal
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from azsup.keeper.diagnosis import causes
 from azsup.keeper.diagnosis.failures import Failure, Transcript, read_failures
 from azsup.keeper.diagnosis.launchers import Exit, as_signal, reported_exits
-from azsup.keeper.diagnosis.suspects import Suspect, identify, recognise
-from azsup.runs.snapshot import Cause
+from azsup.keeper.diagnosis.suspects import Suspect, identify, last_of, of_rank, recognise
+from azsup.runs.snapshot import Cause, Uncaught
 
 _KILLED = re.compile(r"killed by signal: Killed|SIGKILL|\bKilled\b")
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
-_EVIDENCE_LINES = 8
 _MOST_LINES_AFTER = 60
+_RECENT_S = 60.0
 _PEERS_LINES = 16  # Of progress, which the other ranks may print before they miss the failed one.
 
 
@@ -26,6 +27,8 @@ class Death:
     oom_killed: bool = False  # The kernel killed something here for memory during the attempt.
     disk_full: bool = False
     non_finite: str | None = None
+    raised: Sequence[Uncaught] = ()
+    clock_s: float = 0.0
 
 
 def diagnose(death: Death) -> Cause | None:
@@ -47,19 +50,40 @@ def diagnose(death: Death) -> Cause | None:
     ranks = {each.rank for each in exits if each.rank is not None}
     rank = ranks.pop() if len(ranks) == 1 else None
 
+    recorded = _recorded(death, transcript, suspects, several=bool(exits))
+    # Native code's report, such as a device-side assert, comes before the exception that it causes.
+    native = first and first.failure.origin == "native" and not first.known.follows
+    if recorded and not (recorded.follows or native):
+        return recorded.cause
     if first and not first.known.follows:
-        return _cause_of(first, rank)
+        return first.cause(rank)
     if death.oom_killed and _saw_sigkill(signalled, suspects):
         told = [each for each in (first and first.line, signalled and signalled.line) if each]
-        evidence = _evidence([*told, "the kernel's count of out-of-memory kills went up"])
-        return _of_rank(causes.HOST_OOM.cause(evidence), signalled and signalled.rank)
+        evidence = last_of([*told, "the kernel's count of out-of-memory kills went up"])
+        return of_rank(causes.HOST_OOM.cause(evidence), signalled and signalled.rank)
     if not killed and (said := recognise(transcript.last_words)) and not said[0].follows:
-        return _of_rank(said[0].cause(_evidence(transcript.last_words), said[1]), rank)
+        return of_rank(said[0].cause(last_of(transcript.last_words), said[1]), rank)
     if death.disk_full and not killed:  # Its last words could not be written either.
-        return causes.DISK_FULL.cause(_evidence(transcript.lines))
+        return causes.DISK_FULL.cause(last_of(transcript.lines))
     if signalled and not (first and _aborted_by(first, signalled)):
         return _signal_cause(signalled, transcript)
+    if recorded and not first:
+        return recorded.cause
     return _without_a_first_failure(death, transcript, first, exits)
+
+
+def _recorded(
+    death: Death, transcript: Transcript, suspects: list[Suspect], several: bool
+) -> Uncaught | None:
+    """The first exception that a process recorded, unless the run went on without that process."""
+    printed = {each.chain[-1][0][:200] for each in transcript.failures}
+    final = {each.failure.chain[-1][0][:200] for each in suspects}
+    for each in death.raised:
+        explains_status = death.status == 1 or several or each.rank is not None
+        is_recent = death.clock_s - each.clock_s < _RECENT_S
+        if explains_status and (each.line in final if each.line in printed else is_recent):
+            return each
+    return None
 
 
 def _without_a_first_failure(
@@ -70,17 +94,17 @@ def _without_a_first_failure(
         # A rank that left with no word of its own is why the others lost it.
         quiet = ranked and follower.failure.rank not in (None, ranked.rank)
         if not (quiet and follower.known is causes.PEER_GONE):
-            return _cause_of(follower)
-    evidence = _evidence([*transcript.last_words, ranked.line] if ranked else transcript.lines)
+            return follower.cause()
+    evidence = last_of([*transcript.last_words, ranked.line] if ranked else transcript.lines)
     if said := recognise(transcript.last_words):
         return said[0].cause(evidence, said[1])
     if death.non_finite:
         return causes.NON_FINITE.cause(evidence, death.non_finite)
     if follower and not ranked:
-        return _cause_of(follower)
+        return follower.cause()
     status = ranked.status if ranked else death.status
     known = causes.BAD_USAGE if status in (2, 126, 127) else causes.EXITED
-    return _of_rank(known.cause(evidence, str(status)), ranked and ranked.rank)
+    return of_rank(known.cause(evidence, str(status)), ranked and ranked.rank)
 
 
 def _suspects(transcript: Transcript, exits: list[Exit], killed: bool) -> list[Suspect]:
@@ -139,29 +163,12 @@ def _aborted_by(follower: Suspect, signalled: Exit) -> bool:
     return follower.failure.origin == "native" and as_signal(signalled.status) == signal.SIGABRT
 
 
-def _cause_of(suspect: Suspect, rank: int | None = None) -> Cause:
-    failure, line = suspect.failure, suspect.line
-    is_shown = any(each in line for each in failure.shown[-1:])
-    evidence = _evidence(failure.shown if is_shown else [*failure.shown, line])
-    cause = suspect.known.cause(evidence, line)
-    return _of_rank(cause, rank if failure.rank is None else failure.rank)
-
-
 def _signal_cause(signalled: Exit, transcript: Transcript) -> Cause:
     number = as_signal(signalled.status)
     name = signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"
     words = [line for line in transcript.last_words if line.strip() != signalled.line]
-    evidence = _evidence([*words, signalled.line] if signalled.line else transcript.lines)
+    evidence = last_of([*words, signalled.line] if signalled.line else transcript.lines)
     known = causes.CRASHED if number in _CRASHES else causes.KILLED
-    return _of_rank(known.cause(evidence, name), signalled.rank)
+    return of_rank(known.cause(evidence, name), signalled.rank)
 
 
-def _of_rank(cause: Cause, rank: int | None) -> Cause:
-    if rank is None:
-        return cause
-    rest = cause.message[2:] if cause.message.startswith("it ") else f": {cause.message}"
-    return replace(cause, message=f"rank {rank}{rest}")
-
-
-def _evidence(lines: list[str]) -> list[str]:
-    return [line[:400] for line in lines[-_EVIDENCE_LINES:]]

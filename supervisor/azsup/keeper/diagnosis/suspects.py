@@ -1,12 +1,15 @@
 """Matching a failure to an entry in the table of causes. Pure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from azsup.keeper.diagnosis import causes
 from azsup.keeper.diagnosis.causes import Known
 from azsup.keeper.diagnosis.failures import Failure
+from azsup.runs.snapshot import Cause
+
+_EVIDENCE_LINES = 8
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,25 @@ class Suspect:
     failure: Failure
     known: Known
     line: str  # The one that shows it.
+
+    def cause(self, rank: int | None = None) -> Cause:
+        """`rank` is for a failure that does not name its own."""
+        shown, own = self.failure.shown, self.failure.rank
+        is_shown = any(each in self.line for each in shown[-1:])
+        cause = self.known.cause(last_of(shown if is_shown else [*shown, self.line]), self.line)
+        return of_rank(cause, rank if own is None else own)
+
+
+def of_rank(cause: Cause, rank: int | None) -> Cause:
+    if rank is None:
+        return cause
+    rest = cause.message[2:] if cause.message.startswith("it ") else f": {cause.message}"
+    return replace(cause, message=f"rank {rank}{rest}")
+
+
+def last_of(lines: list[str]) -> list[str]:
+    """As many as a cause keeps for evidence."""
+    return [line[:400] for line in lines[-_EVIDENCE_LINES:]]
 
 
 def identify(failure: Failure) -> Suspect:

@@ -7,6 +7,7 @@ from functools import singledispatchmethod
 from typing import Any
 
 from azsup.errors import UserError
+from azsup.keeper.diagnosis.uncaught import with_raised
 from azsup.runs import events, files, in_force
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, Cause, Checkpoint, OpenPhase, Progress, Snapshot
@@ -194,6 +195,10 @@ class EventLog:
     @_handle.register
     def _on_result(self, event: events.Result, attempt: Attempt) -> None:
         self._snapshot.result = [line[:400] for line in event.lines[:40]]
+
+    @_handle.register
+    def _on_raised(self, event: events.Raised, attempt: Attempt) -> None:
+        attempt.raised = with_raised(attempt.raised, event)
 
     @_handle.register
     def _on_error(self, event: events.Failed, attempt: Attempt) -> None:
