@@ -80,6 +80,13 @@ def test_a_breakpoint_gets_advice_that_fits_it(azsup):
 )
 def test_under_torchrun_the_rank_that_failed_first_is_named(azsup, mode, message):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
-    local = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
+    local = [
+        "--rdzv-backend",
+        "c10d",
+        "--rdzv-endpoint",
+        "127.0.0.1:0",
+        "--local-addr",
+        "127.0.0.1",
+    ]
     cause = cause_of(azsup, *torchrun, *local, RANKS, mode)
     assert cause["message"] == message, json.dumps(cause) + azsup.output()

@@ -7,6 +7,7 @@ from rich.text import Text
 from azsup.cli.display import Cell, print_table, say, state_text, text
 from azsup.cli.summary import gpu_text, metric_text
 from azsup.launch.ranking import rank
+from azsup.runs.secrets import mask_value
 from azsup.runs.status import RunStatus
 from azsup.units import (
     format_bytes,
@@ -55,7 +56,7 @@ def print_ranking(
             status.name,
             _state(status),
             format_progress(status.fraction),
-            *(status.spec.grid.get(key, "") for key in keys),
+            *(mask_value(key, status.spec.grid.get(key, "")) for key in keys),
             format_number(status.snapshot.metrics.get(metric or "")),
         ]
         for status in ranked

@@ -1,10 +1,10 @@
 """Runs side by side: which are repeats of one experiment, and how the experiments differ."""
 
-import shlex
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from azsup.runs.secrets import command_text, mask_values
 from azsup.runs.status import RunStatus
 from azsup.series.series import Axis, Curve
 from azsup.units import UNKNOWN, setting_text
@@ -56,9 +56,9 @@ def _facts(status: RunStatus) -> dict[str, str]:
     spec = status.spec
     facts = {"trainer": spec.trainer} if spec.trainer else {}
     if not spec.trainer and not status.spec.grid:
-        facts["command"] = shlex.join(spec.command)
+        facts["command"] = command_text(spec.command)
     settings = {key: setting_text(each.value) for key, each in status.settings.items()}
-    return facts | status.spec.grid | settings
+    return facts | mask_values(status.spec.grid | settings)
 
 
 def metric_names(statuses: Sequence[RunStatus]) -> list[str]:

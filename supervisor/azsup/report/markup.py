@@ -1,8 +1,12 @@
-"""HTML in which plain strings are always text: only what is made here counts as markup."""
+"""HTML in which plain strings are always text: only what is made here counts as markup.
+
+A report is made to be shared, so secrets are masked in all of its text.
+"""
 
 import html
 from collections.abc import Iterable, Sequence
 
+from azsup.runs.secrets import mask_text
 from azsup.runs.text import inert
 
 
@@ -33,4 +37,4 @@ def table(
 
 
 def _text(text: str) -> str:
-    return html.escape("\n".join(map(inert, text.split("\n"))))
+    return html.escape("\n".join(map(inert, mask_text(text).split("\n"))))

@@ -10,6 +10,7 @@ from azsup.hardware.processes import boot_id
 from azsup.runs.folder import RunFolder
 from azsup.runs.in_force import settings_in_force, unread, values_of
 from azsup.runs.metrics import strict_json
+from azsup.runs.secrets import mask_values
 from azsup.runs.snapshot import Snapshot, State
 from azsup.runs.spec import Setting, Spec
 from azsup.runs.wanted import Wanted, read_wanted
@@ -200,11 +201,11 @@ class RunStatus:
             "phase": phase and phase.name,
             "step": snapshot.step,
             "metrics": snapshot.metrics,
-            "settings": values_of(self.settings),
+            "settings": mask_values(values_of(self.settings)),
             "checkpoint": self.checkpoint,
             "trainer": self.spec.trainer,
             "group": self.spec.group,
-            "grid": self.spec.grid,
+            "grid": mask_values(self.spec.grid),
             "host": snapshot.host if snapshot.attempt else None,
             "job": self.folder.read_job()[0] if self.spec.placement.slurm is not None else None,
             "waiting_for": snapshot.waiting_for,

@@ -170,5 +170,3 @@ def _signal_cause(signalled: Exit, transcript: Transcript) -> Cause:
     evidence = last_of([*words, signalled.line] if signalled.line else transcript.lines)
     known = causes.CRASHED if number in _CRASHES else causes.KILLED
     return of_rank(known.cause(evidence, name), signalled.rank)
-
-

@@ -1,17 +1,21 @@
 """Gathering the facts about an attempt whose processes are all gone."""
 
 import os
+from dataclasses import replace
 
+from azsup.errors import UserError
 from azsup.hardware import cgroups
 from azsup.keeper.diagnosis.causes import NOT_STARTED, SHIM_KILLED
 from azsup.keeper.diagnosis.diagnose import Death, diagnose
 from azsup.keeper.process.attempts import ShimRecord
 from azsup.runs.folder import RunFolder
 from azsup.runs.output import last_lines
+from azsup.runs.secrets import mask_text, secrets_in
 from azsup.runs.snapshot import Attempt, Cause, Snapshot
 from azsup.runs.warnings import non_finite_text
 
 _FULL_BYTES = 1 << 20
+_TAIL_BYTES = 1 << 19  # Room for eight ranks' tracebacks, each with its C++ frames.
 
 
 def disk_is_full(folder: RunFolder) -> bool:
@@ -23,6 +27,22 @@ def disk_is_full(folder: RunFolder) -> bool:
 
 
 def find_cause(
+    folder: RunFolder, snapshot: Snapshot, attempt: Attempt, record: ShimRecord
+) -> Cause | None:
+    """A cause is shown, exported and sent on, and an error may quote the command or a variable."""
+    cause = _unmasked_cause(folder, snapshot, attempt, record)
+    if cause is None:
+        return None
+    try:
+        command = folder.read_spec().command
+    except UserError:
+        command = []  # The folder has been deleted.
+    known = secrets_in(command, os.environ)
+    evidence = [mask_text(line, known) for line in cause.evidence]
+    return replace(cause, message=mask_text(cause.message, known), evidence=evidence)
+
+
+def _unmasked_cause(
     folder: RunFolder, snapshot: Snapshot, attempt: Attempt, record: ShimRecord
 ) -> Cause | None:
     if attempt.ending and attempt.ending.cause:
@@ -39,11 +59,13 @@ def find_cause(
     return diagnose(
         Death(
             status=record.status,
-            lines=last_lines(folder, attempt.output_start),
+            lines=last_lines(folder, attempt.output_start, _TAIL_BYTES),
             reported=attempt.error,
             oom_killed=attempt.oom_kills is not None
             and (cgroups.oom_kills() or 0) > attempt.oom_kills,
             disk_full=disk_is_full(folder),
             non_finite=next(iter(broken), None),
+            raised=attempt.raised,
+            clock_s=snapshot.clock.read(),
         )
     )

@@ -1,9 +1,9 @@
 """The run on show: is it alive, how far is it, and if it failed, why."""
 
-import shlex
 import time
 from dataclasses import replace
 
+from azsup.runs.secrets import command_text, mask_command
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
 from azsup.tui.cells import (
@@ -171,9 +171,8 @@ def _gauge(label: str, fraction: float | None, style: str, figures: list[Line], 
 
 def _origin(status: RunStatus) -> Line:
     spec, attempt = status.spec, status.snapshot.attempt
-    program = shlex.join(
-        [word.rpartition("/")[2] or word for word in spec.command[:2]] + spec.command[2:]
-    )
+    words = mask_command(spec.command)
+    program = command_text([word.rpartition("/")[2] or word for word in words[:2]] + words[2:])
     cycled = status.settings.get(spec.display.cycle or "")
     return facts(
         f"attempt {attempt.number}" if attempt and attempt.number > 1 else "",

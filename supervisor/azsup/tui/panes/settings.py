@@ -1,8 +1,8 @@
 """The settings in force, where each came from, and how the run was started."""
 
-import shlex
 from collections.abc import Iterator
 
+from azsup.runs.secrets import command_text, mask_value
 from azsup.runs.status import RunStatus
 from azsup.tui.cells import Line, fit, gap, hint, labelled, span, wrapped
 from azsup.tui.panes.base import Content, ScrollingPane, title
@@ -45,7 +45,8 @@ def _settings(status: RunStatus) -> Iterator[Row]:
         style = "" if each.source.endswith("default") else "bold"
         if key in waiting:
             source, style = f"pending: {waiting.pop(key)}", "warn"
-        yield key + "*" * (key in status.spec.display.live), setting_text(each.value), style, source
+        shown = setting_text(mask_value(key, each.value))
+        yield key + "*" * (key in status.spec.display.live), shown, style, source
     for key, value in waiting.items():
         yield key, value, "warn", "pending"
     if settings:
@@ -56,7 +57,7 @@ def _launch(status: RunStatus) -> Iterator[Row]:
     spec, policy, origin = status.spec, status.spec.policy, status.spec.origin
     changed = " with changes" if origin.git_dirty else ""
     facts = {
-        "command": None if spec.trainer else shlex.join(spec.command),
+        "command": None if spec.trainer else command_text(spec.command),
         "started in": origin.cwd,
         "commit": origin.git_commit and origin.git_commit[:12] + changed,
         "branched from": spec.branched_from,
