@@ -17,7 +17,7 @@ import numpy as np
 
 from azsup_trainers.sac.pcb.environment.circuit import pack, to_poses
 from azsup_trainers.sac.pcb.environment.moves import random_start
-from azsup_trainers.sac.pcb.environment.vector import Lanes
+from azsup_trainers.sac.pcb.environment.vector import VectorEnv
 from azsup_trainers.sac.pcb.formats.files import read_boards
 from azsup_trainers.sac.pcb.placer import placement, polish
 from azsup_trainers.sac.pcb.placer.command import open_policy
@@ -44,11 +44,11 @@ def report(board, policy):
     annealer, best_known = PEERS[board.name.rpartition("_")[2]]
     print(f"{board.name} (SA-PCB {annealer}, best known {best_known})")
     rng, started = np.random.default_rng(0), time.process_time()
-    lanes = Lanes([board], STARTS, GAP)
-    trials = roll_out(lanes, policy, rng, nothing)
+    envs = VectorEnv([board], STARTS, GAP)
+    trials = roll_out(envs, policy, rng, nothing)
     seconds = (time.process_time() - started) / STARTS
     proposed = [measure(board, to_poses(board, trial.best)) for trial in trials]
-    last = [measure(board, to_poses(board, lanes.layout(lane))) for lane in range(STARTS)]
+    last = [measure(board, to_poses(board, envs.layout(env))) for env in range(STARTS)]
     print(f"  policy alone:             {summary(proposed)}, {seconds:.3f} s a start")
     print(f"  ... at its last step:     {summary(last)}")
 

@@ -8,6 +8,7 @@ temperature and the target critics.
 
 import argparse
 import statistics
+import sys
 import time
 
 import gymnasium as gym
@@ -15,6 +16,7 @@ import numpy as np
 import torch
 
 from azsup_trainers.common.device import cpu_has_bf16, open_device
+from azsup_trainers.common.graphs import Graphs
 from azsup_trainers.sac.agent import Agent
 from azsup_trainers.sac.learner import Rates
 from azsup_trainers.sac.settings import SacSettings
@@ -43,7 +45,7 @@ def ours(shape, device, precision, replay="host", cuda_graphs=False):
     settings = SacSettings(hidden=256, batch_size=256, buffer_size=ROWS)
     agent = Agent(shape, settings, open_device(device, precision), replay)
     if cuda_graphs:
-        agent.use_cuda_graphs(lambda: None)
+        agent.use_cuda_graphs(Graphs(True, give_up=sys.exit))
     rows = np.random.default_rng(0).uniform(-1, 1, (ROWS, shape.width)).astype(np.float32)
     rows[:, -shape.observations - 1] = 1
     agent.replay.add(rows)

@@ -95,8 +95,9 @@ def _fit_here(trainer: Trainer, spec: Spec) -> dict[str, Setting]:
     hardware = read_hardware()
     layers = stored_layers(trainer, spec.settings)
     if spec.profile == "auto":
+        old_defaults = [layer for layer in layers if layer.source == "default"]
         chosen = [layer for layer in layers if layer.source != "default"]
-        layers = profile_layers(trainer, "auto", hardware) + chosen
+        layers = old_defaults + profile_layers(trainer, "auto", hardware) + chosen
     resolved = resolve(trainer, layers, hardware, spec.check_memory)
     for note in resolved.notes if link.rank() == 0 else ():
         print(note)

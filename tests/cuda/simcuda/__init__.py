@@ -20,6 +20,8 @@ import contextlib
 import threading
 from unittest import mock
 
+import torch
+
 from simcuda import api, card, counts, timeline
 from simcuda.functions import Functions
 from simcuda.kernels import Kernels
@@ -34,12 +36,14 @@ def installed():
         with Functions(), Kernels():
             start(thread)
 
-    for module in (card, counts, timeline):
-        module.reset()
+    card.reset()
     with (
         api.installed(),
         mock.patch.object(threading.Thread, "_bootstrap_inner", start_with_modes),
         Functions(),
         Kernels(),
     ):
+        timeline.calibrate(torch.empty(0).dim)
+        counts.reset()
+        timeline.reset()
         yield

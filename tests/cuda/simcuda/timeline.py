@@ -8,6 +8,7 @@ Streams do not overlap here, and time spent waiting for another process or a dis
 """
 
 import contextlib
+import statistics
 import threading
 import time
 from collections import Counter
@@ -15,7 +16,7 @@ from collections import Counter
 from simcuda import counts
 
 LAUNCH_S = 10e-6
-_host_at = _end_at = 0.0
+_host_at = _end_at = _overhead_s = 0.0
 _free_at = Counter()
 
 
@@ -32,6 +33,17 @@ def reset():
     _host_at = _end_at = 0.0
     _free_at.clear()
     _thread.left_at = None
+
+
+def calibrate(call):
+    """Find what the way into the simulation and out costs, from a call that does nothing else."""
+    global _overhead_s
+    _overhead_s, _thread.left_at, samples = 0.0, time.thread_time(), []
+    for _ in range(100):
+        before = _host_at
+        call()
+        samples.append(_host_at - before)
+    _overhead_s = statistics.median(samples)
 
 
 @contextlib.contextmanager
@@ -52,7 +64,7 @@ def catch_up():
     """Count this thread's own work since it left the simulation."""
     if _thread.left_at is not None and not _thread.depth:
         before, _thread.left_at = _thread.left_at, time.thread_time()
-        _host_works(_thread.left_at - before)
+        _host_works(max(0.0, _thread.left_at - before - _overhead_s))
 
 
 def on_host(op, args, kwargs):

@@ -7,6 +7,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from azsup_trainers.common.device import Compute
+from azsup_trainers.common.loss_scaler import LossScaler
 from azsup_trainers.common.micro_batch import MicroBatch
 from azsup_trainers.sac.adam import Adam
 from azsup_trainers.sac.learner import Learner, Rates
@@ -172,10 +173,10 @@ def test_mixed_precision_follows_fp32(precision):
 
 def test_an_fp16_overflow_skips_the_step_and_halves_the_scale():
     weights, grad = torch.ones(4), torch.tensor([1.0, math.inf, 1.0, 1.0])
-    optimiser = Adam(weights, grad, scaled=True)
+    optimiser = Adam(weights, grad, LossScaler(Compute(weights.device, "fp16")))
     scale = optimiser.loss_scale.item()
     optimiser.step(0.1)
-    assert weights.tolist() == [1] * 4 and optimiser.state()["steps"] == 0
+    assert weights.tolist() == [1] * 4 and optimiser.state_dict()["steps"] == 0
     assert optimiser.loss_scale.item() == scale / 2
     grad.fill_(scale)
     optimiser.step(0.1)
@@ -216,6 +217,6 @@ def test_a_restored_learner_goes_on_exactly_as_the_first():
     first, second = new_learner("fp16"), new_learner("fp16")
     for seed in range(3):
         first.update(*data(seed), RATES)
-    second.restore(first.state())
+    second.load_state_dict(first.state_dict())
     assert torch.equal(first.update(*data(9), RATES), second.update(*data(9), RATES))
-    torch.testing.assert_close(first.state(), second.state(), rtol=0, atol=0)
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)

@@ -127,12 +127,12 @@ def test_an_evaluation_ends_even_if_its_episodes_do_not(tmp_path, monkeypatch):
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     "options",
-    [{"precision": "auto"}, {"precision": "fp16", "replay": "pinned"}, {"cuda_graphs": True}],
+    [{"precision": "auto"}, {"precision": "fp16", "replay": "pinned"}, {"cuda_graphs": False}],
     ids=str,
 )
 def test_on_a_gpu_it_learns_and_resumes_on_the_cpu(tmp_path, options, request):
     values = AIM | {"eval_every": 100, "checkpoint_every": 0.2}
-    # The simulated card is too slow to learn on. test_graphed_update compares it with the CPU.
+    # The simulated card is too slow to learn on. test_graphed compares it with the CPU.
     steps, least = (40, -100) if "simulated_card" in request.fixturenames else (600, -1)
     on_gpu = trained(tmp_path, **values, **options, device="cuda", steps=steps)
     assert on_gpu.weights()["score"] > least

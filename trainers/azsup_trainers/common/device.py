@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from azsup.trainer import Job, TrainerError, UserError
+from azsup_trainers.common.micro_batch import is_out_of_memory
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -63,14 +64,17 @@ def open_device(name: str, precision: str = "auto") -> Compute:
     return Compute(device, fastest if precision == "auto" else precision)
 
 
-def open_job_device(job: Job[Any]) -> Compute:
-    """`open_device` for a trainer's main process, which also says what `auto` became."""
+def open_job_device(job: Job[Any], small: bool = False) -> Compute:
+    """`open_device` for a trainer's main process, which also says what `auto` became.
+
+    With `small`, the products are too small for 16 bits to repay their casts on a GPU.
+    """
     compute = open_device(job.settings.device, job.settings.precision)
     if job.settings.precision == "auto":
-        where = "GPU" if compute.is_cuda else "CPU"
-        job.adjusted(
-            "precision", compute.precision, f"was auto; the fastest native on this {where}"
-        )
+        reason = f"the fastest native on this {'GPU' if compute.is_cuda else 'CPU'}"
+        if small and compute.is_cuda:
+            compute, reason = Compute(compute.device, "fp32"), "the fastest for so small a network"
+        job.adjusted("precision", compute.precision, f"was auto; {reason}")
     return compute
 
 
@@ -84,7 +88,7 @@ def open_command_device(name: str, precision: str = "auto") -> Compute:
 
 def _start_cuda(index: int) -> torch.device:
     on_cpu = "To train on the CPU instead, add --set device=cpu"
-    if torch.version.cuda is None:
+    if torch.version.cuda is None and torch.version.hip is None:
         raise TrainerError(
             "cuda_init",
             f"torch {torch.__version__} is a build without CUDA, so it cannot use the GPU",
@@ -97,16 +101,26 @@ def _start_cuda(index: int) -> torch.device:
             torch.cuda.set_device(device)
             # A real kernel: a card too old or too new for this build fails only here.
             torch.ones(1, device=device).add_(1).item()
-        except torch.OutOfMemoryError:
-            raise
         except (RuntimeError, AssertionError) as error:
+            if is_out_of_memory(error):
+                raise TrainerError(
+                    "gpu_oom",
+                    f"{device} is too full to start on: other programs hold its memory",
+                    f"Free it (azsup doctor shows who holds it), or choose another GPU. {on_cpu}",
+                    retry=True,
+                ) from error
             said = [str(error), *(str(warning.message) for warning in caught)]
             detail = "; ".join(text.strip().partition("\n")[0] for text in said)
+            if torch.version.hip:
+                build, check = f"ROCm {torch.version.hip}", "rocminfo lists the card"
+            else:
+                build = f"CUDA {torch.version.cuda}"
+                check = "nvidia-smi works and shows that CUDA version or a later one"
             raise TrainerError(
                 "cuda_init",
-                f"torch (built for CUDA {torch.version.cuda}) cannot use {device}: {detail}",
-                "Check that nvidia-smi works and shows that CUDA version or a later one; if not, "
-                f"update the driver or install a torch built for it. {on_cpu}",
+                f"torch (built for {build}) cannot use {device}: {detail}",
+                f"Check that {check}; if not, update the driver or install a torch built for it. "
+                f"{on_cpu}",
             ) from error
     # Only the new TF32 switch is ever touched: torch raises if it is mixed with the old ones.
     torch.backends.cuda.matmul.fp32_precision = "tf32"

@@ -1,6 +1,7 @@
 """Out of memory in a training step: do the same batch again, in smaller pieces."""
 
 import gc
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -10,11 +11,21 @@ from azsup.trainer import Job
 
 T = TypeVar("T")
 _MOST_HALVINGS = 6
+# Only torch's own GPU allocator raises OutOfMemoryError. The libraries allocate for themselves.
+_REFUSALS = re.compile(
+    r"DefaultCPUAllocator|(CUDA|HIP) error: out of memory"
+    r"|_STATUS_(ALLOC|INTERNAL_ERROR_DEVICE_ALLOCATION)_FAILED"
+)
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    refused = isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error)
+    refused = isinstance(error, RuntimeError) and bool(_REFUSALS.search(str(error)))
     return refused or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
+def _is_capturing() -> bool:
+    """Half a pass would stay in the graph."""
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
 
 
 class MicroBatch:
@@ -34,7 +45,7 @@ class MicroBatch:
                 return accumulate(self.size)
             except (RuntimeError, MemoryError) as error:
                 spent = self.size == 1 or self._halvings == _MOST_HALVINGS
-                if spent or not is_out_of_memory(error):
+                if spent or not is_out_of_memory(error) or _is_capturing():
                     raise
             # Only here, past the except block, has the traceback let go of the tensors.
             gc.collect()

@@ -6,24 +6,22 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from azsup_trainers.common.loss_scaler import LossScaler
 from azsup_trainers.common.state_files import host_copy
-
-_LOSS_SCALE = 2.0**10
-_LOSS_SCALE_GROWTH = 2 ** (1 / 2000)
 
 
 class Adam:
     """Fused Adam on one tensor. Nothing in it waits for the device.
 
-    With `scaled`, for fp16, the caller multiplies its loss by `loss_scale`; a step whose gradient
-    overflowed is skipped, and halves the scale.
+    In fp16 the caller multiplies its loss by `loss_scale`, and a step whose gradient overflowed is
+    skipped.
     """
 
-    def __init__(self, weights: Tensor, grad: Tensor, scaled: bool = False) -> None:
+    def __init__(self, weights: Tensor, grad: Tensor, scaler: LossScaler | None = None) -> None:
         self._weights, self._grad = weights, grad
         self._mean, self._square = torch.zeros_like(weights), torch.zeros_like(weights)
         self._steps = weights.new_zeros(())
-        self.loss_scale = weights.new_full((), _LOSS_SCALE) if scaled else None
+        self._scaler, self.loss_scale = scaler, scaler.factor if scaler else None
 
     def step(self, learning_rate: float) -> None:
         scale = self.loss_scale
@@ -47,16 +45,16 @@ class Adam:
             eps=1e-8,
             maximize=False,
         )
-        if scale is not None and overflow is not None:
-            scale.mul_(torch.where(overflow > 0, 0.5, _LOSS_SCALE_GROWTH)).clamp_(max=2.0**16)
+        if self._scaler and overflow is not None:
+            self._scaler.update(overflow)
 
-    def _tensors(self) -> dict[str, Tensor]:
+    def tensors(self) -> dict[str, Tensor]:
         tensors = {"mean": self._mean, "square": self._square, "steps": self._steps}
         return tensors if self.loss_scale is None else tensors | {"loss_scale": self.loss_scale}
 
-    def state(self) -> dict[str, Tensor]:
-        return {name: host_copy(tensor) for name, tensor in self._tensors().items()}
+    def state_dict(self) -> dict[str, Tensor]:
+        return {name: host_copy(tensor) for name, tensor in self.tensors().items()}
 
-    def restore(self, state: dict[str, Any]) -> None:
-        for name, tensor in self._tensors().items():
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, tensor in self.tensors().items():
             tensor.copy_(state.get(name, tensor))  # The precision may differ from the saved run's.

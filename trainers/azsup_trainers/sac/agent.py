@@ -1,14 +1,14 @@
 """A learner with its replay buffer and random state: acts, remembers and learns."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 
 from azsup_trainers.common.device import Compute
+from azsup_trainers.common.graphs import Graphs
 from azsup_trainers.common.micro_batch import MicroBatch
-from azsup_trainers.sac.graphed_update import GraphedUpdate, Update
+from azsup_trainers.sac.graphed import GraphedPolicy, GraphedUpdate
 from azsup_trainers.sac.learner import STATISTICS, Learner, Rates
 from azsup_trainers.sac.replay import Place, Replay
 from azsup_trainers.sac.settings import SacSettings
@@ -31,17 +31,22 @@ class Agent:
         self.learner = Learner(shape, settings, compute, micro_batch)
         self.learner.initialise(self._generator)
         self.replay = Replay(settings.buffer_size, shape.width, compute.device, place)
-        self._update: Update = self.learner.update
+        self._envs = settings.envs
+        self._update: GraphedUpdate | None = None
+        self._policy: GraphedPolicy | None = None
         self._statistics: torch.Tensor | None = None
 
-    def use_cuda_graphs(self, quiet: Callable[[], None]) -> None:
-        self._update = GraphedUpdate(self.learner.update, quiet)
+    def use_cuda_graphs(self, graphs: Graphs) -> None:
+        self._update = GraphedUpdate(graphs, self.learner, self._batch_size)
+        self._policy = GraphedPolicy(graphs, self.learner.actor, self._envs)
 
     def act_randomly(self, observations: Floats) -> Floats:
         size = (len(observations), self.learner.shape.actions)
         return self._rng.uniform(-1, 1, size).astype(np.float32)
 
     def explore(self, observations: Floats) -> Floats:
+        if self._policy is not None and len(observations) == self._envs:
+            return self._policy(observations, self._generator)
         return self.learner.actor.act(observations, self._generator)
 
     def exploit(self, observations: Floats) -> Floats:
@@ -49,10 +54,15 @@ class Agent:
 
     @torch.inference_mode()  # The gradients are written by hand.
     def learn(self, rates: Rates) -> None:
+        if (update := self._update) is not None:
+            self.replay.sample(self._batch_size, self._generator, self._rng, out=update.batch)
+            update.noise.normal_(generator=self._generator)
+            self._statistics = update(rates)
+            return
         batch = self.replay.sample(self._batch_size, self._generator, self._rng)
         size = (2, self._batch_size, self.learner.shape.actions)
         noise = torch.randn(size, generator=self._generator, device=self._device)
-        self._statistics = self._update(batch, noise, rates)
+        self._statistics = self.learner.update(batch, noise, rates)
 
     def statistics(self) -> dict[str, float]:
         """Of the latest update. Waits for the device."""
@@ -60,16 +70,16 @@ class Agent:
             return {}
         return dict(zip(STATISTICS, self._statistics.tolist(), strict=True))
 
-    def state(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, Any]:
         """A copy of everything but the replay buffer."""
         return {
-            "learner": self.learner.state(),
+            "learner": self.learner.state_dict(),
             "rng": self._rng.bit_generator.state,
             "generator": {self._device.type: self._generator.get_state()},
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.learner.restore(state["learner"])
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.learner.load_state_dict(state["learner"])
         self._rng.bit_generator.state = state["rng"]
         if (saved := state["generator"].get(self._device.type)) is not None:
             self._generator.set_state(saved)

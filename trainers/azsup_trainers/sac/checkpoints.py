@@ -46,7 +46,7 @@ class Checkpoints:
         self._saving: Future[None] | None = None
         self._saved_best: dict[str, Any] | None = None
 
-    def restore(self) -> Progress:
+    def load(self) -> Progress:
         """Load the newest checkpoint or, on a first start, the weights given with `--from`."""
         checkpoint = self._store.newest()
         if checkpoint is None:
@@ -55,8 +55,8 @@ class Checkpoints:
                 self._agent.learner.load_weights(weights)
             return Progress()
         weights, state = self._fitting_weights(checkpoint), checkpoint.state()
-        self._agent.restore(state["agent"])
-        self._task.restore(state["task"])
+        self._agent.load_state_dict(state["agent"])
+        self._task.load_state_dict(state["task"])
         # Its checksum was checked in `newest`. Mapped, so that it is not in memory twice.
         if (path := checkpoint.path / REPLAY).stat().st_size:
             rows = np.memmap(path, np.dtype("<f4"), "c").reshape(-1, self._task.shape.width)
@@ -89,12 +89,12 @@ class Checkpoints:
     def begin(self, progress: Progress) -> None:
         """Copy the small things now, and leave the replay buffer and the disk to a thread."""
         self.wait()
-        agent = self._agent.state()
+        agent = self._agent.state_dict()
         if not all_finite(agent):
             raise non_finite("the weights", progress.step)
         counters = {**vars(progress), "seconds": dict(progress.seconds)}
         best = counters.pop("best")
-        state = {"agent": agent, "task": self._task.state(), "progress": counters}
+        state = {"agent": agent, "task": self._task.state_dict(), "progress": counters}
         weights = (best or self._agent.learner.weights()) | {"version": VERSION}
         is_best = best is None or best is not self._saved_best
         self._saved_best = best

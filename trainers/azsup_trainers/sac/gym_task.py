@@ -95,10 +95,10 @@ class GymTask:
     def summary(self) -> list[str]:
         return []
 
-    def state(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, Any]:
         return {}  # An environment cannot be saved in general, so episodes start afresh.
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: dict[str, Any]) -> None:
         pass
 
     def close(self) -> None:

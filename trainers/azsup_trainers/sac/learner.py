@@ -1,13 +1,14 @@
 """One SAC update (Haarnoja et al., 2018), with its gradients written out."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from azsup_trainers.common.device import Compute
+from azsup_trainers.common.loss_scaler import LossScaler
 from azsup_trainers.common.micro_batch import MicroBatch
 from azsup_trainers.common.state_files import host_copy
 from azsup_trainers.sac.adam import Adam
@@ -17,6 +18,7 @@ from azsup_trainers.sac.settings import SacSettings
 from azsup_trainers.sac.task import Shape
 
 STATISTICS = ("critic_loss", "q", "entropy", "temperature")
+_FIRST_LOSS_SCALE = 2.0**10
 _Gradient = Callable[[slice, Tensor | float], Tensor]
 
 
@@ -41,7 +43,7 @@ class Learner:
         compute: Compute,
         micro_batch: MicroBatch | None = None,
     ) -> None:
-        self.shape, self._micro_batch, self._piece = shape, micro_batch, 0
+        self.shape, self._micro_batch, self.piece = shape, micro_batch, 0
         hidden = [settings.hidden] * settings.layers
         self.actor = Actor([shape.observations, *hidden, 2 * shape.actions], compute)
         critic_sizes = [shape.observations + shape.actions, *hidden, 1]
@@ -49,12 +51,11 @@ class Learner:
         self.targets = Ensemble(critic_sizes, 2, compute)
         self.log_temperature = self.critics.flat.new_full((1,), math.log(settings.temperature))
         self._temperature_grad = torch.zeros_like(self.log_temperature)
-        scaled = compute.precision == "fp16"
         self._optimizers = {
-            "actor": Adam(self.actor.network.flat, self.actor.network.grad, scaled),
-            "critics": Adam(self.critics.flat, self.critics.grad, scaled),
-            "temperature": Adam(self.log_temperature, self._temperature_grad),
+            name: Adam(network.flat, network.grad, LossScaler(compute, _FIRST_LOSS_SCALE))
+            for name, network in (("actor", self.actor.network), ("critics", self.critics))
         }
+        self._optimizers["temperature"] = Adam(self.log_temperature, self._temperature_grad)
 
     def initialise(self, generator: torch.Generator) -> None:
         self.actor.network.initialise(generator)
@@ -127,8 +128,8 @@ class Learner:
         scale = 1 / size if optimizer.loss_scale is None else optimizer.loss_scale / size
 
         def accumulate(piece: int) -> Tensor:
-            if piece != self._piece:
-                self._piece = piece
+            if piece != self.piece:
+                self.piece = piece
                 for each in (self.actor.network, self.critics, self.targets):
                     each.free_buffers()
             sums = gradient(slice(0, piece), scale)
@@ -142,6 +143,14 @@ class Learner:
         optimizer.step(rates.learning_rate)
         network.changed()
         return sums.div_(size)
+
+    def changing(self) -> Iterator[Tensor]:
+        """The tensors that an update changes, and the next one reads."""
+        for network in (self.actor.network, self.critics, self.targets):
+            yield from network.copies()
+        yield self.log_temperature
+        for optimizer in self._optimizers.values():
+            yield from optimizer.tensors().values()
 
     def weights(self) -> dict[str, Any]:
         """A copy of what it takes to act, or to start another run from here."""
@@ -158,12 +167,12 @@ class Learner:
         self.targets.load(weights["critics"])
         self.log_temperature.copy_(weights["log_temperature"])
 
-    def state(self) -> dict[str, Any]:
-        optimizers = {name: each.state() for name, each in self._optimizers.items()}
+    def state_dict(self) -> dict[str, Any]:
+        optimizers = {name: each.state_dict() for name, each in self._optimizers.items()}
         return self.weights() | {"targets": host_copy(self.targets.flat), "optimisers": optimizers}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: dict[str, Any]) -> None:
         self.load_weights(state)
         self.targets.load(state["targets"])
         for name, optimizer in self._optimizers.items():
-            optimizer.restore(state["optimisers"][name])
+            optimizer.load_state_dict(state["optimisers"][name])

@@ -3,9 +3,10 @@
 import statistics
 import warnings
 from pathlib import Path
+from typing import Any, Protocol
 
 from azsup.trainer import Memory, UserError
-from azsup_trainers.sac.settings import PCB, SacSettings
+from azsup_trainers.sac import PCB
 from azsup_trainers.sac.task import PCB_SHAPE, Shape
 
 _MIB = 2**20
@@ -17,7 +18,23 @@ _PCB_WORKER_BYTES = 85 * _MIB
 _CUDA_HOST_BYTES, _CUDA_CONTEXT_BYTES = 1024 * _MIB, 512 * _MIB
 
 
-def estimate_memory(settings: SacSettings) -> Memory | None:
+class Sizes(Protocol):
+    """The settings that the estimate reads."""
+
+    device: str
+    workers: int
+    env: str
+    boards: str | None
+    steps: int | None
+    hidden: int
+    layers: int
+    batch_size: Any
+    micro_batch: int
+    buffer_size: int
+    replay: Any
+
+
+def estimate_memory(settings: Sizes) -> Memory | None:
     """None for an environment in the user's own module, which only the trainer imports."""
     try:
         shape, rows_a_step = _sizes(settings)
@@ -46,7 +63,7 @@ def estimate_memory(settings: SacSettings) -> Memory | None:
     return Memory(host, _CUDA_CONTEXT_BYTES + learner + (whole if on_gpu else 0))
 
 
-def _sizes(settings: SacSettings) -> tuple[Shape | None, float]:
+def _sizes(settings: Sizes) -> tuple[Shape | None, float]:
     """The shape of a transition, and how many one step makes."""
     if settings.env == PCB:
         from azsup_trainers.sac.pcb.formats.files import read_training_boards

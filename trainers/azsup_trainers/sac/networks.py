@@ -62,6 +62,10 @@ class Ensemble:
         if self._rounded is not self.flat:
             self._rounded.copy_(self.flat)
 
+    def copies(self) -> list[Tensor]:
+        """The weights, in each precision that they are kept in."""
+        return [self.flat] if self._rounded is self.flat else [self.flat, self._rounded]
+
     def __call__(self, inputs: Tensor) -> Tensor:
         """[batch, inputs] to [count, batch, outputs]."""
         return self.forward(inputs, reuse=False)[0]

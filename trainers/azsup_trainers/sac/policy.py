@@ -50,9 +50,15 @@ class Actor:
     @torch.inference_mode()
     def act(self, observations: Floats, generator: torch.Generator | None = None) -> Floats:
         """The mean action or, given a generator, a random one."""
-        output = self.network(torch.from_numpy(observations).to(self._device))
-        mean, log_std = output[0].chunk(2, dim=1)
+        noise = None
         if generator is not None:
-            noise = torch.randn(mean.shape, generator=generator, device=self._device)
+            size = (len(observations), self.network.sizes[-1] // 2)
+            noise = torch.randn(size, generator=generator, device=self._device)
+        return self.actions(torch.from_numpy(observations).to(self._device), noise).cpu().numpy()
+
+    def actions(self, observations: Tensor, noise: Tensor | None = None) -> Tensor:
+        """`act` on the device, with standard normal noise of [batch, actions]."""
+        mean, log_std = self.network(observations)[0].chunk(2, dim=1)
+        if noise is not None:
             mean = mean.addcmul(log_std.clamp(*LOG_STD_RANGE).exp_(), noise)
-        return mean.tanh().cpu().numpy()
+        return mean.tanh()

@@ -73,22 +73,31 @@ class Replay:
             if self._snapshot.done:
                 self._snapshot = None
         fits = min(len(new), capacity - self._head)
-        self._rows[self._head : self._head + fits] = new[:fits]
+        # From memory that is not pinned, a copy has taken its data by the time it returns.
+        self._rows[self._head : self._head + fits].copy_(new[:fits], non_blocking=True)
         if fits < len(new):
             self._rows[: len(new) - fits] = new[fits:]
         self._head = (self._head + len(new)) % capacity
         self._size = min(self._size + len(new), capacity)
 
-    def sample(self, count: int, generator: torch.Generator, rng: np.random.Generator) -> Tensor:
+    def sample(
+        self,
+        count: int,
+        generator: torch.Generator,
+        rng: np.random.Generator,
+        out: Tensor | None = None,
+    ) -> Tensor:
         """Rows on the training device. `generator` is that device's, and `rng` the host's."""
         if self._place == "gpu":
             chosen = torch.randint(self._size, (count,), generator=generator, device=self._device)
-            return self._rows.index_select(0, chosen)
+            return torch.index_select(self._rows, 0, chosen, out=out)
         pinned = self._place == "pinned"
         # A fresh tensor each time: torch's host allocator holds it until its copy is done.
         batch = torch.empty(count, self._rows.shape[1], pin_memory=pinned)
         chosen = torch.from_numpy(rng.integers(self._size, size=count))
         torch.index_select(self._rows, 0, chosen, out=batch)
+        if out is not None:
+            return out.copy_(batch, non_blocking=pinned)
         return batch.to(self._device, non_blocking=pinned)
 
     def snapshot(self) -> Snapshot:

@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from azsup.trainer import Adjustment, Duration, Hardware, Memory, Settings, setting
-
-PCB = "pcb"
+from azsup_trainers.sac import PCB
 
 # The defaults suit a Gymnasium task. Placement takes these for whatever nobody has set.
 _PCB_DEFAULTS = {
@@ -71,7 +70,7 @@ class SacSettings(Settings):
         "auto",
         "Where the replay buffer lives; auto is gpu if half the free memory holds it, else pinned",
     )
-    cuda_graphs: bool = setting(False, "Replay each update as one CUDA graph")
+    cuda_graphs: bool = setting(True, "On a GPU, replay each update as one CUDA graph")
 
     boards: str | None = setting(
         None, "pcb: a .pcb or .kicad_pcb file; none for generated circuits", "path"
@@ -115,7 +114,7 @@ class SacSettings(Settings):
         if self.threads > hardware.cpus:
             yield Adjustment("threads", hardware.cpus, "no more CPUs are usable")
         if self.device == "cpu":
-            if self.cuda_graphs:
+            if self.cuda_graphs and "cuda_graphs" not in unset:
                 yield Adjustment("cuda_graphs", False, "this run is on the CPU")
             if self.replay in ("gpu", "pinned"):
                 yield Adjustment("replay", "host", "this run is on the CPU")
@@ -136,7 +135,7 @@ class SacSettings(Settings):
             return {"threads": [count for count in (1, 2, 4, 8) if count <= hardware.cpus]}
         return {
             "cuda_graphs": [False, True],
-            "precision": ["auto", "fp32"],
+            "precision": ["fp32", "bf16"],
             "replay": ["auto", "pinned"],
         }
 

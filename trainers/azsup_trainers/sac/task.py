@@ -65,9 +65,9 @@ class Task(Protocol):
     def summary(self) -> list[str]:
         """Lines for the end of the run."""
 
-    def state(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, Any]:
         """A copy of what a checkpoint should hold."""
 
-    def restore(self, state: dict[str, Any]) -> None: ...
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
     def close(self) -> None: ...

@@ -11,28 +11,39 @@ import azsup
 from azsup.trainer import Job
 from azsup_trainers.common.device import Compute, open_job_device
 from azsup_trainers.common.failures import non_finite
+from azsup_trainers.common.graphs import open_graphs
 from azsup_trainers.common.micro_batch import MicroBatch
+from azsup_trainers.common.save_policy import SavePolicy
+from azsup_trainers.sac import PCB
 from azsup_trainers.sac.agent import Agent
 from azsup_trainers.sac.checkpoints import Checkpoints
 from azsup_trainers.sac.learner import Rates
 from azsup_trainers.sac.replay_place import place_replay
-from azsup_trainers.sac.settings import PCB, SacSettings
+from azsup_trainers.sac.settings import SacSettings
 from azsup_trainers.sac.summary import performance
 from azsup_trainers.sac.task import Floats, Task
 
 _STEP_DEADLINE_S = 300.0
 _DISK_DEADLINE_S = 900.0
 _LOG_INTERVAL_S = 1.0
+_WORTH_16_BITS = 2**28  # Multiplications in a pass. Predicted: see docs/benchmarks.md.
 
 
 def train(job: Job[SacSettings]) -> None:
     with contextlib.ExitStack() as stack:
         with azsup.phase("start", deadline_s=_DISK_DEADLINE_S):
             torch.set_num_threads(job.settings.threads)
-            compute = open_job_device(job)
+            compute = open_compute(job)
             task = stack.enter_context(contextlib.closing(_open_task(job)))
             training = stack.enter_context(contextlib.closing(Training(job, task, compute)))
         training.run()
+
+
+def open_compute(job: Job[SacSettings]) -> Compute:
+    settings = job.settings
+    # Only the layers from hidden to hidden would use 16 bits.
+    products = int(settings.batch_size) * settings.hidden**2 * (settings.layers - 1)
+    return open_job_device(job, small=settings.cuda_graphs and products < _WORTH_16_BITS)
 
 
 def _open_task(job: Job[SacSettings]) -> Task:
@@ -55,11 +66,12 @@ class Training:
         )
         self.agent = Agent(task.shape, settings, compute, place, pieces)
         self._checkpoints = Checkpoints(job, self.agent, task)
-        if job.settings.cuda_graphs:
-            self.agent.use_cuda_graphs(quiet=self._checkpoints.wait)
-        self.progress = self._checkpoints.restore()
+        if (graphs := open_graphs(job, compute, quiet=self._checkpoints.wait)).enabled:
+            self.agent.use_cuda_graphs(graphs)
+        self.progress = self._checkpoints.load()
         self._returns: list[float] = []
-        self._saved_s = self._logged_s = self._counted_s = job.elapsed_s()
+        self._saves = SavePolicy(job.elapsed_s)
+        self._logged_s = self._counted_s = job.elapsed_s()
         self._logged_counts = (self.progress.step, self.progress.updates)
         self._activity: str | None = None
 
@@ -125,10 +137,7 @@ class Training:
         now_s = self._job.elapsed_s()
         if now_s - self._logged_s >= _LOG_INTERVAL_S:
             self._log()
-        if (
-            not self._checkpoints.busy
-            and now_s - self._saved_s >= self._job.settings.checkpoint_every
-        ):
+        if not self._checkpoints.busy and self._saves.is_due(self._job.settings.checkpoint_every):
             self._begin_save()
 
     def _log(self) -> None:
@@ -170,15 +179,15 @@ class Training:
             facts = {"step": progress.step, "score": result.score, "text": result.text}
             progress.best = self.agent.learner.weights() | facts
         if is_first and not self._finished() and not self._checkpoints.busy:
-            self._begin_save()  # From here on, a crash is retried and the policy can be used.
+            self._begin_save()  # From here on, the policy can be used.
 
     def _safe_point(self) -> None:
         self._job.safe_point(self._save)
 
     def _begin_save(self) -> None:
         self._count_time()
-        self._checkpoints.begin(self.progress)
-        self._saved_s = self._job.elapsed_s()
+        with self._saves.saving():
+            self._checkpoints.begin(self.progress)
 
     def _save(self) -> None:
         with azsup.phase("checkpoint", deadline_s=_DISK_DEADLINE_S):

@@ -1,11 +1,8 @@
 """How much memory a run will take, from its settings alone."""
 
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from azsup.trainer import Memory
-
-if TYPE_CHECKING:
-    from azsup_trainers.transformer.settings import TransformerSettings
 
 _MB = 10**6
 # Measured: the interpreter, torch and numba; a loader's worker.
@@ -16,7 +13,27 @@ _TOKENS_A_SENTENCE = 40
 _GENERATED_PIECES = 1000
 
 
-def estimate_memory(settings: "TransformerSettings") -> Memory:
+class Sizes(Protocol):
+    """The settings that the estimate reads."""
+
+    device: str
+    precision: Any
+    workers: int
+    threads: int | None
+    train_source: str | None
+    vocabulary_size: int
+    shared_vocabulary: bool
+    encoder_layers: int
+    decoder_layers: int
+    d_model: int
+    d_ff: int
+    batch_size: int
+    batch_unit: Any
+    micro_batch: int | None
+    accumulate: int
+
+
+def estimate_memory(settings: Sizes) -> Memory:
     width, layers = settings.d_model, settings.encoder_layers + settings.decoder_layers
     pieces = settings.vocabulary_size
     if settings.train_source is None:
@@ -32,9 +49,9 @@ def estimate_memory(settings: "TransformerSettings") -> Memory:
     floats = tokens * (attentions * 7 * width + layers * (2 * width + settings.d_ff))
     host_bytes = _PROCESS_BYTES + settings.workers * _WORKER_BYTES
     if settings.device == "cpu":
-        lanes = min(settings.threads or 1, 4)
-        # Weights, two moments, a checkpoint's or an average's copies, and each lane's gradients.
-        held = (5 + lanes) * weight_bytes + 4 * floats * min(lanes, settings.accumulate)
+        threads = min(settings.threads or 1, 4)
+        # Weights, two moments, a checkpoint's or an average's copies, and each thread's gradients.
+        held = (5 + threads) * weight_bytes + 4 * floats * min(threads, settings.accumulate)
         return Memory(host_bytes + held)
     float_bytes = 4 if settings.precision == "fp32" else 3  # Norms and residuals stay in fp32.
     logit_bytes = 14 * tokens * pieces  # Logits, log-probabilities, and their gradients.

@@ -38,7 +38,7 @@ def fix_scores(monkeypatch, bleus, losses=None):
         {"optimizer": "muon", "threads": 2, "accumulate": 3, "cooldown": 0.5, "valid_interval": 4},
         {"precision": "fp16", "portable": True},
     ],
-    ids=["adam", "muon in lanes", "fp16 as on a gpu"],
+    ids=["adam", "muon in threads", "fp16 as on a gpu"],
 )
 def test_a_run_stopped_again_and_again_ends_with_the_same_bits(
     tmp_path, numbers, logged, monkeypatch, settings
@@ -107,7 +107,9 @@ def test_an_error_ends_training_and_the_loader_and_is_not_swallowed(tmp_path, nu
     with pytest.raises(ZeroDivisionError):
         run(tmp_path, **numbers)
     assert not saved_in(tmp_path)
-    assert not [each for each in threading.enumerate() if each.name.startswith(("loader", "lane"))]
+    assert not [
+        each for each in threading.enumerate() if each.name.startswith(("loader", "backward"))
+    ]
 
 
 def test_a_nan_is_logged_and_never_saved_even_on_request(tmp_path, numbers, logged, monkeypatch):

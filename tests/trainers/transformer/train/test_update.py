@@ -11,12 +11,13 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 from azsup.trainer import Job
 from azsup_trainers.common.device import Compute, open_device
+from azsup_trainers.common.loss_scaler import LossScaler
 from azsup_trainers.transformer.data.batch import Batch, Step
 from azsup_trainers.transformer.model.transformer import Transformer
 from azsup_trainers.transformer.settings import TransformerSettings
+from azsup_trainers.transformer.train import update as update_module
 from azsup_trainers.transformer.train.backend import Backend
 from azsup_trainers.transformer.train.cpu_backend import CpuBackend
-from azsup_trainers.transformer.train.muon import orthogonalised
 from azsup_trainers.transformer.train.ranks import Ranks
 from azsup_trainers.transformer.train.update import Updater, learning_rate
 from tests.trainers.transformer.small import random_corpus, random_model, step_of
@@ -40,7 +41,7 @@ def applied_gradient(step, **options):
     """From Adam's first moment after one step."""
     update = updater(random_model(), dropout=0, **options)
     outcome = update(step, 1, 0.01)
-    moments = update.state()["moments"][0].values()
+    moments = update.state_dict()["moments"][0].values()
     return outcome, 10 * torch.cat([each["exp_avg"].flatten() for each in moments])
 
 
@@ -49,9 +50,9 @@ def test_micro_batches_give_the_gradient_of_the_whole_batch_in_turn_or_side_by_s
     parts = step_of(corpus, range(2), range(2, 9), range(9, 12))
     torch.testing.assert_close(applied_gradient(parts), whole)
     torch.testing.assert_close(applied_gradient(parts, micro_batch=25), whole)
-    with contextlib.closing(CpuBackend(2, 8)) as lanes:
-        assert lanes.lanes == 2
-        torch.testing.assert_close(applied_gradient(parts, backend=lanes), whole)
+    with contextlib.closing(CpuBackend(2, 8)) as threaded:
+        assert threaded.at_once == 2
+        torch.testing.assert_close(applied_gradient(parts, backend=threaded), whole)
 
 
 def test_out_of_memory_halves_the_micro_batch_and_keeps_the_gradient(corpus, monkeypatch, capsys):
@@ -71,9 +72,7 @@ def test_out_of_memory_halves_the_micro_batch_and_keeps_the_gradient(corpus, mon
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_the_true_gradient_is_clipped_not_the_scaled_one(corpus, monkeypatch, precision):
-    monkeypatch.setattr(
-        torch.amp, "GradScaler", functools.partial(torch.amp.GradScaler, init_scale=64.0)
-    )
+    monkeypatch.setattr(update_module, "LossScaler", functools.partial(LossScaler, initial=64.0))
     step = step_of(corpus, range(12))
     outcome, free = applied_gradient(step, precision=precision, clip_norm=None)
     _, clipped = applied_gradient(step, precision=precision, clip_norm=0.01)
@@ -90,10 +89,12 @@ def test_an_overflow_skips_the_step_and_leaves_no_trace(corpus, optimizer, preci
     )
 
     def set_scale(which, scale):
-        state = which.state()
-        which.restore(state | {"scaler": state["scaler"] and state["scaler"] | {"scale": scale}})
+        state = which.state_dict()
+        which.load_state_dict(
+            state | {"scaler": state["scaler"] and state["scaler"] | {"scale": scale}}
+        )
 
-    set_scale(update, 2.0**40)
+    set_scale(update, 2.0**24)
     # bf16 has no scale to raise.
     hook = model.encoder_norm.bias.register_hook(
         lambda g: g * math.inf if precision == "bf16" else g
@@ -103,7 +104,7 @@ def test_an_overflow_skips_the_step_and_leaves_no_trace(corpus, optimizer, preci
     assert math.isfinite(loss)
     assert skipped == 1
     assert all(parameter.grad is None for parameter in model.parameters())
-    assert update.state()["scaler"].get("scale") == (2.0**39 if precision == "fp16" else None)
+    assert update.state_dict()["scaler"].get("scale") == (2.0**23 if precision == "fp16" else None)
     for each in (update, never_overflowed):
         set_scale(each, 16.0)
         assert each(step, 2, 0.01)[2] == 0
@@ -173,16 +174,6 @@ def test_the_rate_follows_noam_and_its_settings():
     assert rate(100, done=0.99, lr_scale=0.5) == pytest.approx(0.001)
     cooled = [rate(100, done, cooldown=0.2) for done in (0.8, 0.9, 1.0, 1.1)]
     assert cooled == pytest.approx([0.002, 0.001, 0, 0])
-
-
-@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
-def test_muon_keeps_a_matrixs_directions_and_evens_their_sizes(shape):
-    torch.manual_seed(0)
-    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
-    matrix = left @ torch.logspace(-3, -4.5, 16).diag() @ right
-    sizes = left.T @ orthogonalised(matrix[None])[0] @ right.T
-    torch.testing.assert_close(sizes, sizes.diagonal().diag(), atol=1e-3, rtol=0)
-    assert 0.6 < sizes.diagonal().min() <= sizes.diagonal().max() < 1.25
 
 
 @pytest.mark.gpu

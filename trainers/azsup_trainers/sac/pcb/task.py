@@ -18,7 +18,7 @@ from azsup_trainers.sac.pcb.environment import exploration
 from azsup_trainers.sac.pcb.environment.circuit import pack, to_poses
 from azsup_trainers.sac.pcb.environment.episodes import SHAPE, Episodes
 from azsup_trainers.sac.pcb.environment.exploration import Finding, Share
-from azsup_trainers.sac.pcb.environment.vector import Lanes
+from azsup_trainers.sac.pcb.environment.vector import VectorEnv
 from azsup_trainers.sac.pcb.formats.files import read_training_boards, write_atomically
 from azsup_trainers.sac.pcb.placer.rollouts import roll_out
 from azsup_trainers.sac.pcb.warm_up import compile_kernels
@@ -57,17 +57,19 @@ class PcbTask:
             episodes = Episodes(self._boards, settings)
             safe_point()
             count = settings.eval_episodes * len(self._boards)
-            self._judges = Lanes(self._boards, count, settings.gap, settings.reward == "targets")
+            self._judges = VectorEnv(
+                self._boards, count, settings.gap, settings.reward == "targets"
+            )
         started_s = self._job.elapsed_s()
         explored = self._explore(safe_point)
         seconds = {"explore": self._job.elapsed_s() - started_s} if explored else {}
 
         if (saved := self._variant_targets.get(self._library_name())) is not None:
-            episodes.lanes.targets[:] = saved
+            episodes.envs.targets[:] = saved
         for index, finding in enumerate(self._findings):
             # From here on they are one array, which training goes on lowering.
-            episodes.lanes.targets_of(index)[:] = finding.targets
-            finding.targets = episodes.lanes.targets_of(index)
+            episodes.envs.targets_of(index)[:] = finding.targets
+            finding.targets = episodes.envs.targets_of(index)
             # Fixed, so that one evaluation's return can be compared with another's.
             self._judges.targets_of(index)[:] = finding.targets
         episodes.start(np.random.default_rng([settings.seed, TRAINING, step]))
@@ -174,16 +176,16 @@ class PcbTask:
         settings = self._job.settings
         return _digest(repr((self._names, settings.seed, settings.variants)).encode())
 
-    def state(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, Any]:
         boards = {
             name: {"targets": each.targets.copy(), "hpwl": each.hpwl, "poses": each.poses}
             for name, each in zip(self._names, self._findings, strict=True)
         }
         if self._episodes is not None:
-            self._variant_targets = {self._library_name(): self._episodes.lanes.targets.copy()}
+            self._variant_targets = {self._library_name(): self._episodes.envs.targets.copy()}
         return {"explored": self._explored, "boards": boards, "variants": self._variant_targets}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: dict[str, Any]) -> None:
         """What was learned about a board is kept for so long as that board is the same."""
         for name, finding in zip(self._names, self._findings, strict=True):
             if name in state["boards"]:

@@ -20,7 +20,7 @@ def _call_every_kernel(_task: None, beat: Beat) -> None:
     boards, rng = PcbDocument(generate(1)).boards, np.random.default_rng(0)
     episodes = Episodes(boards, SacSettings(variants=0, reward="targets"))
     episodes.start(rng)
-    roll_out(episodes.lanes, lambda _: np.zeros((1, SHAPE.actions), np.float32), rng, beat, 1)
+    roll_out(episodes.envs, lambda _: np.zeros((1, SHAPE.actions), np.float32), rng, beat, 1)
     Explorer(boards, 0)(Share(0, 1), beat)
 
 

@@ -54,9 +54,9 @@ class Step:
         batches = [Batch(*(next(parts).view(s) for s in shapes)) for shapes in collated.shapes]
         return cls(batches, collated.target_lengths, collated.extent)
 
-    def micro_batches(self, size: int, in_tokens: bool, lanes: int) -> list[Batch]:
-        """Of about `size` at most, and enough of them to keep all lanes busy."""
-        unit = lanes // math.gcd(lanes, len(self.batches))
+    def micro_batches(self, size: int, in_tokens: bool, threads: int) -> list[Batch]:
+        """Of about `size` at most, and enough of them to keep all threads busy."""
+        unit = threads // math.gcd(threads, len(self.batches))
         found: list[Batch] = []
         for batch, lengths in zip(self.batches, self.target_lengths, strict=True):
             whole = max(batch.source.numel(), batch.target.numel()) if in_tokens else len(lengths)

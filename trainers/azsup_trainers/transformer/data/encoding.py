@@ -13,7 +13,7 @@ from azsup_trainers.common.workers import WorkerPool
 from azsup_trainers.transformer.data.corpus import EncodedPair, write_corpus
 from azsup_trainers.transformer.data.generated import GeneratedPairs
 from azsup_trainers.transformer.data.pairs import Pair, PairFiles, Skips
-from azsup_trainers.transformer.data.sample import survey
+from azsup_trainers.transformer.data.sample import sample_pairs
 from azsup_trainers.transformer.data.vocabulary import Vocabularies, Vocabulary, train_in_worker
 from azsup_trainers.transformer.settings import TransformerSettings
 
@@ -40,14 +40,16 @@ def encode_data(
     with azsup.phase("prepare: read", unit="pairs", deadline_s=DEADLINE_S) as phase:
         least, most = _SAMPLED_PAIRS
         size = min(max(least, _SAMPLED_PAIRS_A_PIECE * settings.vocabulary_size), most)
-        found = survey(_ticking(train.read(Skips()), job, phase), 0 if fixed else size, not valid)
+        found = sample_pairs(
+            _ticking(train.read(Skips()), job, phase), 0 if fixed else size, not valid
+        )
         valid_pairs, valid_count = found.held_out, len(found.held_out)
         if valid:
             read = _ticking(valid.read(valid_skips), job, phase)
             valid_pairs = list(itertools.islice(read, _MOST_VALID_PAIRS))
             valid_count = len(valid_pairs) + sum(1 for _ in read)
     held_out = {pair.source for pair in found.held_out}
-    sample = [pair for pair in found.sample if pair.source not in held_out]
+    sample = [pair for pair in found.pairs if pair.source not in held_out]
     if not fixed and not sample:
         raise _too_few(train)
     vocabularies = fixed or _train_vocabularies(sample, job)

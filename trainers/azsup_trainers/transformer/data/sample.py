@@ -14,13 +14,13 @@ _SAMPLED_CHARS = 1000  # SentencePiece ignores longer sentences.
 
 
 @dataclass(frozen=True)
-class Survey:
+class Sample:
     count: int
-    sample: list[Pair]
+    pairs: list[Pair]
     held_out: list[Pair]
 
 
-def survey(pairs: Iterable[Pair], sample_size: int, hold_out: bool) -> Survey:
+def sample_pairs(pairs: Iterable[Pair], sample_size: int, hold_out: bool) -> Sample:
     """Held out are the pairs whose sources hash highest, so the file's order does not matter."""
     rng, count = random.Random(0), 0
     sample: list[Pair] = []
@@ -39,4 +39,4 @@ def survey(pairs: Iterable[Pair], sample_size: int, hold_out: bool) -> Survey:
     # By distinct sources, since each takes all its repeats out of training with it.
     distinct = count if len(highest) == _MOST_HELD_OUT else len(highest)
     held_out = [pair for _, pair in heapq.nlargest(-(-distinct // _ONE_HELD_OUT_IN), highest)]
-    return Survey(count, sample, held_out)
+    return Sample(count, sample, held_out)

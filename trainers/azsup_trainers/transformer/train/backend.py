@@ -11,7 +11,7 @@ from azsup_trainers.transformer.model.ops import Ops
 class Backend:
     """One micro-batch after another, with operations that run on any device."""
 
-    lanes = 1
+    at_once = 1
     """Micro-batches that it works on at once."""
 
     def ops(self, dropout: float = 0.0, seed: int | None = None) -> Ops:

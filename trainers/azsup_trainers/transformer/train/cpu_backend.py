@@ -13,7 +13,7 @@ from azsup_trainers.transformer.model.cpu_ops import CpuOps
 from azsup_trainers.transformer.model.ops import Ops
 from azsup_trainers.transformer.train.backend import Backend
 
-_MOST_LANES = 4  # With more, they queue for the interpreter's lock.
+_MOST_THREADS = 4  # With more, they queue for the interpreter's lock.
 
 
 class CpuBackend(Backend):
@@ -22,8 +22,10 @@ class CpuBackend(Backend):
     def __init__(self, threads: int, head_width: int) -> None:
         keep_freed_memory()
         compile_kernels(head_width)
-        self.lanes = max(n for n in range(1, _MOST_LANES + 1) if threads % n == 0)
-        self._pool = ThreadPoolExecutor(self.lanes, "lane", _start_lane, (threads // self.lanes,))
+        self.at_once = max(n for n in range(1, _MOST_THREADS + 1) if threads % n == 0)
+        self._pool = ThreadPoolExecutor(
+            self.at_once, "backward", _start_thread, (threads // self.at_once,)
+        )
 
     def ops(self, dropout: float = 0.0, seed: int | None = None) -> Ops:
         return CpuOps(dropout, seed)
@@ -35,18 +37,20 @@ class CpuBackend(Backend):
         into: list[Tensor],
         safe_point: SafePoint,
     ) -> list[Tensor]:
-        if self.lanes == 1:
+        if self.at_once == 1:
             return super().backward(forwards, weight, into, safe_point)
 
-        def lane(forward: Callable[[], Tensor]) -> tuple[Tensor, tuple[Tensor, ...]]:
+        def gradients(forward: Callable[[], Tensor]) -> tuple[Tensor, tuple[Tensor, ...]]:
             loss = forward()
             return loss.detach(), torch.autograd.grad(loss, into, weight)
 
         losses: list[Tensor] = []
-        for first in range(0, len(forwards), self.lanes):
+        for first in range(0, len(forwards), self.at_once):
             if losses:
                 safe_point()
-            running = [self._pool.submit(lane, each) for each in forwards[first:][: self.lanes]]
+            running = [
+                self._pool.submit(gradients, each) for each in forwards[first:][: self.at_once]
+            ]
             wait(running)  # If one fails, the others must let go of their memory before a retry.
             # Summed in the batches' order, not as they finish, so that a run can be repeated.
             while running:
@@ -60,7 +64,7 @@ class CpuBackend(Backend):
         self._pool.shutdown()
 
 
-def _start_lane(threads: int) -> None:
+def _start_thread(threads: int) -> None:
     torch.get_num_threads()  # A thread's first call resets its count, so get that over with.
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)

@@ -10,6 +10,7 @@ import azsup
 from azsup.trainer import Job
 from azsup_trainers.common.failures import non_finite
 from azsup_trainers.common.safe_points import SafePoint
+from azsup_trainers.common.save_policy import SavePolicy
 from azsup_trainers.common.streams import Streams
 from azsup_trainers.transformer.data.plan import Extent
 from azsup_trainers.transformer.settings import TransformerSettings
@@ -40,7 +41,7 @@ class Leader:
         self._data, self._model, self._update, self._state, self._store = learner
         self._meter = Meter(job, streams, self._model.target_embedding.device, self._state.totals)
         self._recent = RecentWeights(job.checkpoint_dir, job.settings.average)
-        self._saved_at_s = job.elapsed_s()
+        self._saves = SavePolicy(job.elapsed_s)
 
     def decide(self) -> Order:
         settings, state, budget_used = self._job.settings, self._state, self._job.budget_used()
@@ -68,7 +69,7 @@ class Leader:
             state.validation_due = True
         elif settings.valid_interval and state.step % settings.valid_interval == 0:
             state.validation_due = True
-        elif self._job.elapsed_s() - self._saved_at_s >= settings.save_interval:
+        elif self._saves.is_due(settings.save_interval):
             self.save()
 
     def validate(self, safe_point: SafePoint) -> None:
@@ -101,18 +102,17 @@ class Leader:
         """`averaged` are weights to translate with, in place of those that go on training."""
         self._meter.read()  # Raises rather than save after a NaN.
         self._state.totals = self._meter.totals
-        with azsup.phase("checkpoint", deadline_s=DEADLINE_S):
+        with azsup.phase("checkpoint", deadline_s=DEADLINE_S), self._saves.saving():
             weights = self._model.state_dict()
             state = {
-                "progress": self._state.tree(),
-                "updater": self._update.state(),
+                "progress": self._state.state_dict(),
+                "updater": self._update.state_dict(),
                 "training_weights": weights if averaged else None,
             }
             files = self._data.vocabularies.files()
             self._store.save(self._state.step, averaged or weights, state, best=best, files=files)
         if best:
             self._report_best()
-        self._saved_at_s = self._job.elapsed_s()
         self._meter.start_clock()
 
     def _epochs_done(self) -> float:

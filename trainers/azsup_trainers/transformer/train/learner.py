@@ -56,9 +56,9 @@ def open_learner(
             train_digest=data.train_digest, valid_digest=hashlib.sha256(judged_on).hexdigest()
         )
         if own and saved:
-            state = _carried_over(State.of(saved["progress"]), state, own, job)
+            state = _carried_over(State.from_state_dict(saved["progress"]), state, own, job)
             if own.settings["optimizer"] == job.settings.optimizer:
-                update.restore(saved["updater"])
+                update.load_state_dict(saved["updater"])
             else:
                 job.note("the optimizer has changed, so its momentum starts afresh")
     job.note(f"{sum(each.numel() for each in model.parameters()):,} parameters")

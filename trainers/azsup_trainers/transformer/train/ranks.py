@@ -36,7 +36,7 @@ class Ranks:
     @classmethod
     def from_environment(cls) -> "Ranks":
         count = int(os.environ.get("WORLD_SIZE") or 1)
-        if count == 1:
+        if count == 1 or not os.environ.get("RANK"):  # Jobs export WORLD_SIZE for later commands.
             return cls()
         local = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         return cls(int(os.environ["RANK"]), count, *local)

@@ -24,11 +24,11 @@ class State:
     train_digest: str = ""
     valid_digest: str = ""
 
-    def tree(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
     @classmethod
-    def of(cls, tree: dict[str, Any]) -> "State":
+    def from_state_dict(cls, tree: dict[str, Any]) -> "State":
         nested: dict[str, Any] = {
             "position": Position(*tree["position"]),
             "totals": Totals(**tree["totals"] | {"syncs": Waits(**tree["totals"]["syncs"])}),

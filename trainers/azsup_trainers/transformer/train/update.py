@@ -1,6 +1,7 @@
 """One update of the weights. Nothing here makes the host wait for the device."""
 
 import functools
+import itertools
 import math
 from typing import Any, cast
 
@@ -11,13 +12,14 @@ from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 
 from azsup.trainer import Job
 from azsup_trainers.common.device import Compute
+from azsup_trainers.common.loss_scaler import LossScaler
 from azsup_trainers.common.micro_batch import MicroBatch
+from azsup_trainers.common.muon import Muon, shape_key
 from azsup_trainers.common.safe_points import SafePoint
 from azsup_trainers.transformer.data.batch import Batch, Step
 from azsup_trainers.transformer.model.transformer import Transformer
 from azsup_trainers.transformer.settings import TransformerSettings
 from azsup_trainers.transformer.train.backend import Backend
-from azsup_trainers.transformer.train.muon import Muon
 from azsup_trainers.transformer.train.ranks import Ranks
 
 
@@ -40,8 +42,8 @@ class Updater:
         self._model, self._compute, self._backend, self._ranks = model, compute, backend, ranks
         self._settings = settings = job.settings
         self._parameters: list[Tensor] = list(model.parameters())
-        self._optimizers = _optimizers(model, settings, compute)
-        self._scaler = compute.grad_scaler()
+        self._adam, self._muon = _optimizers(model, settings, compute)
+        self._scaler = LossScaler(compute)
         size = min(settings.batch_size, settings.micro_batch or settings.batch_size)
         self.micro_batch = MicroBatch(job, "micro_batch", size)
 
@@ -66,7 +68,7 @@ class Updater:
         self._model.zero_grad()
         device, in_tokens = self._compute.device, self._settings.batch_unit == "tokens"
         weight = self._scaler.scale(torch.full((), 1 / step.extent.tokens, device=device))
-        batches = step.micro_batches(size, in_tokens, self._backend.lanes)
+        batches = step.micro_batches(size, in_tokens, self._backend.at_once)
         if not batches:  # There are more ranks than sentences.
             for parameter in self._parameters:
                 parameter.grad = torch.zeros_like(parameter)
@@ -87,37 +89,40 @@ class Updater:
             return cast(Tensor, self._model(batch, ops, self._settings.label_smoothing))
 
     def _apply(self, grads: list[Tensor], rate: float) -> tuple[Tensor, Tensor]:
-        for optimizer in self._optimizers:
-            self._scaler.unscale_(optimizer)
+        self._scaler.unscale(grads)
         norm = get_total_norm(grads)
         if self._settings.clip_norm:
             clip_grads_with_norm_(self._parameters, self._settings.clip_norm, norm)
-        # What `scaler.step` does for a fused optimiser, but also in bf16, which has no scaler,
-        # and with one verdict for both optimisers.
-        skipped = (~norm.isfinite()).float()
-        for optimizer in self._optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = rate
-            optimizer.found_inf = skipped  # type: ignore[attr-defined]
-            optimizer.step()
-        self._scaler.update()
+        skipped = (~norm.isfinite()).float()  # In any precision: bf16 can overflow too.
+        for group in self._adam.param_groups:
+            group["lr"] = rate
+        self._adam.found_inf = skipped  # type: ignore[attr-defined]
+        self._adam.step()
+        if self._muon:
+            self._muon.step(rate, self._settings.weight_decay, skipped)
+        self._scaler.update(skipped)
         return norm.nan_to_num(0, 0), skipped
 
-    def state(self) -> dict[str, Any]:
-        moments = [optimizer.state_dict()["state"] for optimizer in self._optimizers]
+    def state_dict(self) -> dict[str, Any]:
+        moments = [self._adam.state_dict()["state"]]
+        if self._muon:  # Stored as Adam's are, each shape's under the number of its first matrix.
+            momenta = self._muon.state_dict().values()
+            firsts = itertools.accumulate(map(len, momenta), initial=0)
+            moments.append({n: {"momentum": m} for n, m in zip(firsts, momenta, strict=False)})
         return {"moments": moments, "scaler": self._scaler.state_dict()}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: dict[str, Any]) -> None:
         """Only what was learned: the settings in force decide the rest."""
-        for optimizer, moments in zip(self._optimizers, state["moments"], strict=True):
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
-        if state["scaler"]:
-            self._scaler.load_state_dict(state["scaler"])
+        self._adam.load_state_dict(self._adam.state_dict() | {"state": state["moments"][0]})
+        if self._muon:
+            momenta = [each["momentum"] for each in state["moments"][1].values()]
+            self._muon.load_state_dict({shape_key(each.shape[1:]): each for each in momenta})
+        self._scaler.load_state_dict(state["scaler"])
 
 
 def _optimizers(
     model: Transformer, settings: TransformerSettings, compute: Compute
-) -> list[torch.optim.Optimizer]:
+) -> tuple[torch.optim.AdamW, Muon | None]:
     named = dict(model.named_parameters())
     norms = [each for each in named.values() if each.dim() == 1]
     embeddings = [each for name, each in named.items() if name.endswith("embedding")]
@@ -131,4 +136,5 @@ def _optimizers(
         groups, betas=(0.9, 0.98), eps=1e-9, weight_decay=settings.weight_decay, fused=True
     )
     dtype = torch.bfloat16 if compute.precision == "bf16" else torch.float32
-    return [adam, Muon(matrices, settings.weight_decay, dtype)] if uses_muon else [adam]
+    muon = Muon(matrices, momentum=0.9, rms=0.2, dtype=dtype, tight=True) if uses_muon else None
+    return adam, muon

@@ -9,7 +9,7 @@ from azsup_trainers.sac.pcb.environment.episodes import SHAPE, Episodes
 from azsup_trainers.sac.pcb.environment.geometry import on_board
 from azsup_trainers.sac.pcb.environment.moves import random_start
 from azsup_trainers.sac.pcb.environment.observation import PULL
-from azsup_trainers.sac.pcb.environment.vector import Lanes
+from azsup_trainers.sac.pcb.environment.vector import VectorEnv
 from azsup_trainers.sac.pcb.placer.rollouts import measure, roll_out
 from azsup_trainers.sac.settings import SacSettings
 from tests.trainers.sac.pcb.boards import ELL, board_of, generated, resistor
@@ -18,17 +18,17 @@ IC = (Part("U", 4, 4, True, (Pad(1.5, 0, 1),)), (4, 4, 0))
 STILL = np.array([[0, 0, -1, -1]], np.float32)
 
 
-def lane_for(board, by_targets=False, targets=None):
-    lanes = Lanes([board], 1, 0.2, by_targets)
+def env_for(board, by_targets=False, targets=None):
+    envs = VectorEnv([board], 1, 0.2, by_targets)
     if targets is not None:
-        lanes.targets[:] = targets
-    lanes.reset(0, 0, to_layout(board.poses))
-    return lanes
+        envs.targets[:] = targets
+    envs.reset(0, 0, to_layout(board.poses))
+    return envs
 
 
-def move(lanes, action=STILL):
-    lanes.observe()
-    return lanes.move(np.array(action, np.float32).reshape(1, -1))[0][0]
+def move(envs, action=STILL):
+    envs.observe()
+    return envs.move(np.array(action, np.float32).reshape(1, -1))[0][0]
 
 
 def mirrored(board):
@@ -53,21 +53,21 @@ def turned(board, degrees):
 def test_a_turned_or_mirrored_board_looks_and_moves_the_same():
     rng = np.random.default_rng(0)
     for board in generated(4):
-        twins = [lane_for(each) for each in (board, mirrored(board), turned(board, 90))]
+        twins = [env_for(each) for each in (board, mirrored(board), turned(board, 90))]
         for _ in range(20):
             action = rng.uniform(-1, 1, (1, 4)).astype(np.float32)
             action[0, 2] = -1  # Both quarter turns may be equally good, and then rounding picks.
-            seen = [lanes.observe() for lanes in twins]
-            rewards = [lanes.move(action)[0] for lanes in twins]
+            seen = [envs.observe() for envs in twins]
+            rewards = [envs.move(action)[0] for envs in twins]
             for other in (1, 2):
                 np.testing.assert_allclose(seen[other], seen[0], atol=0.01)
                 np.testing.assert_allclose(rewards[other], rewards[0], atol=1e-6)
 
 
 def test_every_value_of_an_observation_is_written(monkeypatch):
-    lanes = lane_for(generated(1)[0])
+    envs = env_for(generated(1)[0])
     monkeypatch.setattr(np, "empty", lambda shape, kind: np.full(shape, np.nan, kind))
-    seen = lanes.observe()
+    seen = envs.observe()
     assert seen.shape == (1, SHAPE.observations) and np.isfinite(seen).all()
 
 
@@ -82,8 +82,8 @@ def test_awkward_boards_give_finite_transitions_and_keep_their_parts(reward):
         rows, _, ended = episodes.step(lambda seen: rng.uniform(-1, 1, (len(seen), 4)))
         returns += ended
         assert np.isfinite(rows).all() and (rows[:, -SHAPE.observations - 1] == 1).all()
-    walls = episodes.lanes.circuits[0].walls
-    assert all(on_board(walls, x, y) for x, y, *_ in episodes.lanes.state.layouts.reshape(-1, 4))
+    walls = episodes.envs.circuits[0].walls
+    assert all(on_board(walls, x, y) for x, y, *_ in episodes.envs.state.layouts.reshape(-1, 4))
     assert len(returns) >= 4 and np.isfinite(returns).all()
 
 
@@ -107,19 +107,19 @@ def test_a_transition_runs_to_the_same_parts_next_turn_and_never_across_a_reset(
 @pytest.mark.parametrize("targets", [np.inf, 1.0, 50.0], ids=["unknown", "ahead", "beaten"])
 def test_shorter_wire_always_pays(by_targets, targets):
     board = board_of([IC, (resistor(), (12, 4.5, 0))])
-    nearer, farther = (move(lane_for(board, by_targets, targets), (x, 0, -1, -1)) for x in (1, -1))
+    nearer, farther = (move(env_for(board, by_targets, targets), (x, 0, -1, -1)) for x in (1, -1))
     assert nearer > farther
 
 
 def test_no_wire_is_worth_an_overlap():
-    beside, on_top = (move(lane_for(board_of([IC, (resistor(), (x, 4, 0))]))) for x in (7.8, 6.5))
+    beside, on_top = (move(env_for(board_of([IC, (resistor(), (x, 4, 0))]))) for x in (7.8, 6.5))
     assert beside > on_top
 
 
 def test_targets_come_only_from_legal_places():
     def targets(x, *others):
-        move(lanes := lane_for(board_of([IC, (resistor(), (x, 4, 0)), *others])))
-        return lanes.targets[1].tolist()
+        move(envs := env_for(board_of([IC, (resistor(), (x, 4, 0)), *others])))
+        return envs.targets[1].tolist()
 
     assert targets(9) == [2.5, 2.5]
     assert targets(6.5) == [np.inf, np.inf]
@@ -129,8 +129,8 @@ def test_targets_come_only_from_legal_places():
 def test_a_quarter_turn_goes_the_shorter_way_and_a_half_turn_reverses_it():
     board = board_of([IC, (resistor(), (5.5, 12, 0))])
     for half, hpwl in ((-1, 7), (1, 9)):
-        move(lanes := lane_for(board), (0, 0, 1, half))
-        assert measure(board, to_poses(board, lanes.layout(0))).hpwl == pytest.approx(hpwl)
+        move(envs := env_for(board), (0, 0, 1, half))
+        assert measure(board, to_poses(board, envs.layout(0))).hpwl == pytest.approx(hpwl)
 
 
 def test_random_starts_keep_locked_parts_and_odd_angles():
@@ -148,10 +148,10 @@ def test_a_trial_keeps_the_shortest_legal_layout_that_it_passed_through():
     def into_the_chip(seen):
         return np.column_stack([0.3 * seen[:, PULL : PULL + 2], -np.ones((len(seen), 2))])
 
-    lanes = Lanes([board], 6, 0.2)
-    trials = roll_out(lanes, into_the_chip, np.random.default_rng(3), lambda _: None, 80)
+    envs = VectorEnv([board], 6, 0.2)
+    trials = roll_out(envs, into_the_chip, np.random.default_rng(3), lambda _: None, 80)
     assert sum(trial.legal for trial in trials) >= 5
-    for lane, trial in enumerate(trials):
+    for env, trial in enumerate(trials):
         kept = measure(board, to_poses(board, trial.best))
         assert (kept.legal, kept.hpwl) == (trial.legal, pytest.approx(trial.hpwl))
-        assert not measure(board, to_poses(board, lanes.layout(lane))).legal
+        assert not measure(board, to_poses(board, envs.layout(env))).legal

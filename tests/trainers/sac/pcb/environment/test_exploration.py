@@ -25,9 +25,9 @@ def values(tmp_path, monkeypatch):
 def explored(folder, safe_point=lambda: None, state=None, **values):
     subject = PcbTask(job_in(folder, **values))
     if state:
-        subject.restore(state)
+        subject.load_state_dict(state)
     subject.start(0, safe_point)
-    return subject.state()
+    return subject.state_dict()
 
 
 def test_the_result_depends_on_neither_the_workers_nor_their_deaths(
@@ -56,19 +56,19 @@ def test_a_stopped_exploration_has_saved_its_layouts_and_resumes_to_the_same_end
     subject = PcbTask(job_in(tmp_path / "run", **values))
 
     def stop_part_way():
-        if subject.state()["explored"] == 3_000:
+        if subject.state_dict()["explored"] == 3_000:
             raise Stopped
 
     with pytest.raises(Stopped):
         subject.start(0, stop_part_way)
     saved = read_boards(tmp_path / "run" / "layouts" / "best.pcb").boards
-    known = [each["hpwl"] for each in subject.state()["boards"].values()]
+    known = [each["hpwl"] for each in subject.state_dict()["boards"].values()]
     assert min(known) < np.inf
     for board, hpwl in zip(saved, known, strict=True):
         if hpwl < np.inf:
             layout = measure(board, board.poses)
             assert layout.legal and layout.hpwl == pytest.approx(hpwl)
-    resumed = explored(tmp_path / "run", state=subject.state(), **values)
+    resumed = explored(tmp_path / "run", state=subject.state_dict(), **values)
     np.testing.assert_equal(resumed, explored(tmp_path / "whole", **values))
 
 

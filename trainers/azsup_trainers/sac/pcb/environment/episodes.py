@@ -9,7 +9,7 @@ from azsup_trainers.sac.pcb.board import Board, Pad, Part
 from azsup_trainers.sac.pcb.environment.circuit import Layout
 from azsup_trainers.sac.pcb.environment.geometry import edge_depth, on_board, turn
 from azsup_trainers.sac.pcb.environment.moves import random_start
-from azsup_trainers.sac.pcb.environment.vector import Lanes
+from azsup_trainers.sac.pcb.environment.vector import VectorEnv
 from azsup_trainers.sac.settings import SacSettings
 from azsup_trainers.sac.task import PCB_SHAPE, Experience, Policy
 
@@ -53,31 +53,33 @@ class Episodes:
             variant(each, rng) for _ in range(min(settings.variants, copies)) for each in boards
         ]
         self._length, count = settings.episode_steps, settings.envs
-        self.lanes = Lanes([*boards, *altered], count, settings.gap, settings.reward == "targets")
-        most = self.lanes.state.layouts.shape[1]
+        self.envs = VectorEnv(
+            [*boards, *altered], count, settings.gap, settings.reward == "targets"
+        )
+        most = self.envs.state.layouts.shape[1]
         self._waiting = np.ones((count, most, SHAPE.width), np.float32)
         self._is_waiting = np.zeros((count, most), bool)
         self._steps_left = np.zeros(count, np.int64)
         self._returns = np.zeros(count)
-        self._agents = np.array([len(board.movable) for board in self.lanes.boards])
+        self._agents = np.array([len(board.movable) for board in self.envs.boards])
 
     def start(self, rng: np.random.Generator) -> None:
         self._rng = rng
-        for lane in range(len(self._returns)):
-            self._reset(lane)
+        for env in range(len(self._returns)):
+            self._reset(env)
         # Out of step with each other, so that the replay buffer fills evenly.
         self._steps_left[1:] = rng.integers(2, self._length + 1, len(self._returns) - 1)
         self._returns[self._steps_left < self._length] = np.nan
 
-    def _reset(self, lane: int) -> None:
-        index = int(self._rng.integers(len(self.lanes.boards)))
-        layout = random_start(self.lanes.boards[index], self.lanes.circuits[index], self._rng)
+    def _reset(self, env: int) -> None:
+        index = int(self._rng.integers(len(self.envs.boards)))
+        layout = random_start(self.envs.boards[index], self.envs.circuits[index], self._rng)
         self._shift_lone_locked_part(index, layout)
-        self.lanes.reset(lane, index, layout)
-        self._is_waiting[lane], self._steps_left[lane], self._returns[lane] = False, self._length, 0
+        self.envs.reset(env, index, layout)
+        self._is_waiting[env], self._steps_left[env], self._returns[env] = False, self._length, 0
 
     def _shift_lone_locked_part(self, index: int, layout: Layout) -> None:
-        board, circuit = self.lanes.boards[index], self.lanes.circuits[index]
+        board, circuit = self.envs.boards[index], self.envs.circuits[index]
         if len(locked := np.flatnonzero(circuit.parts["locked"])) != 1:
             return
         part, (low, high) = int(locked[0]), board.bounds
@@ -89,16 +91,16 @@ class Episodes:
             layout[part] = before
 
     def step(self, policy: Policy) -> Experience:
-        """One part moves in each lane."""
-        state = self.lanes.state
+        """One part moves in each environment."""
+        state = self.envs.state
         turns = (np.arange(len(state.part)), state.part.copy())
-        observations = self.lanes.observe()
+        observations = self.envs.observe()
         rows = self._waiting[turns]
         rows[:, -OBSERVATIONS:] = observations
         finished = rows[self._is_waiting[turns]]
 
         actions = policy(observations)
-        rewards, stepped = self.lanes.move(actions)
+        rewards, stepped = self.envs.move(actions)
         rows[:, :OBSERVATIONS] = observations
         rows[:, OBSERVATIONS : OBSERVATIONS + ACTIONS] = actions
         rows[:, OBSERVATIONS + ACTIONS] = rewards
@@ -107,8 +109,8 @@ class Episodes:
         self._returns += rewards / self._agents[state.board]
         self._steps_left -= stepped
         returns = []
-        for lane in np.flatnonzero(self._steps_left == 0):
-            if not np.isnan(self._returns[lane]):  # Or it was cut short at the start.
-                returns.append(float(self._returns[lane]))
-            self._reset(int(lane))
+        for env in np.flatnonzero(self._steps_left == 0):
+            if not np.isnan(self._returns[env]):  # Or it was cut short at the start.
+                returns.append(float(self._returns[env]))
+            self._reset(int(env))
         return Experience(finished, int(stepped.sum()), returns)

@@ -20,20 +20,20 @@ from azsup_trainers.sac.task import Floats
 
 
 class _State(NamedTuple):
-    board: Array  # [lanes]
-    part: Array  # [lanes]: whose turn it is
-    layouts: Array  # [lanes, parts, 4]
-    frames: Array  # [lanes, 4]: of that part's latest observation
-    goals: Array  # [lanes, parts, 4]: see `target_reward`
+    board: Array  # [envs]
+    part: Array  # [envs]: whose turn it is
+    layouts: Array  # [envs, parts, 4]
+    frames: Array  # [envs, 4]: of that part's latest observation
+    goals: Array  # [envs, parts, 4]: see `target_reward`
 
 
 @kernel
 def _observe(library: Library, state: _State, gap: float, out: Array) -> None:
-    for lane in range(len(out)):
-        circuit = pick(library, state.board[lane])
-        frame = observe(circuit, state.layouts[lane], state.part[lane], gap, out[lane])
+    for env in range(len(out)):
+        circuit = pick(library, state.board[env])
+        frame = observe(circuit, state.layouts[env], state.part[env], gap, out[env])
         for index in range(4):
-            state.frames[lane, index] = frame[index]
+            state.frames[env, index] = frame[index]
 
 
 @kernel
@@ -41,27 +41,27 @@ def _move(
     library: Library, state: _State, actions: Array, gap: float, by_targets: bool, targets: Array
 ) -> tuple[Array, Array]:
     rewards, ended = np.empty(len(actions)), np.zeros(len(actions), np.bool_)
-    for lane in range(len(actions)):
-        board, part, layout = state.board[lane], state.part[lane], state.layouts[lane]
-        circuit, axes = pick(library, board), state.frames[lane]
+    for env in range(len(actions)):
+        board, part, layout = state.board[env], state.part[env], state.layouts[env]
+        circuit, axes = pick(library, board), state.frames[env]
         frame = (axes[0], axes[1], axes[2], axes[3])
-        act(circuit, layout, part, frame, actions[lane])
+        act(circuit, layout, part, frame, actions[env])
         if by_targets:
-            rewards[lane] = target_reward(circuit, layout, part, frame, state.goals[lane, part])
+            rewards[env] = target_reward(circuit, layout, part, frame, state.goals[env, part])
         else:
-            rewards[lane] = wirelength_reward(circuit, layout, part, gap)
+            rewards[env] = wirelength_reward(circuit, layout, part, gap)
         lower_targets(circuit, layout, part, targets[library.starts[board, 0] :])
         while True:
             part += 1
             if part == len(circuit.parts):
-                part, ended[lane] = 0, True
+                part, ended[env] = 0, True
             if not circuit.parts[part].locked:
                 break
-        state.part[lane] = part
+        state.part[env] = part
     return rewards, ended
 
 
-class Lanes:
+class VectorEnv:
     """Every board needs a movable part."""
 
     def __init__(
@@ -85,28 +85,28 @@ class Lanes:
         """A view."""
         return self.targets[self._library.starts[board, 0] : self._library.starts[board + 1, 0]]
 
-    def layout(self, lane: int) -> Layout:
+    def layout(self, env: int) -> Layout:
         """A view."""
-        layout: Layout = self.state.layouts[lane, : len(self.boards[self.state.board[lane]].parts)]
+        layout: Layout = self.state.layouts[env, : len(self.boards[self.state.board[env]].parts)]
         return layout
 
-    def reset(self, lane: int, board: int, layout: Layout) -> None:
+    def reset(self, env: int, board: int, layout: Layout) -> None:
         state, circuit, movable = self.state, self.circuits[board], self.boards[board].movable
-        state.board[lane], state.part[lane] = board, movable[0]
-        state.layouts[lane, : len(layout)] = layout
+        state.board[env], state.part[env] = board, movable[0]
+        state.layouts[env, : len(layout)] = layout
         if self._by_targets:  # The targets are frozen for the episode.
-            state.goals[lane, : len(layout), 2:] = self.targets_of(board)
+            state.goals[env, : len(layout), 2:] = self.targets_of(board)
             for part in movable:
                 lengths = euclidean_length(circuit, layout, part), part_hpwl(circuit, layout, part)
-                state.goals[lane, part, :2] = lengths
+                state.goals[env, part, :2] = lengths
 
     def observe(self) -> Floats:
-        """For the part whose turn it is in each lane. Call it before each `move`."""
+        """For the part whose turn it is in each environment. Call it before each `move`."""
         observations = np.empty((len(self.state.board), OBSERVATIONS), np.float32)
         _observe(self._library, self.state, self._gap, observations)
         return observations
 
     def move(self, actions: Floats) -> tuple[Array, Array]:
-        """The rewards, and which lanes have ended a step: all their parts have had a turn."""
+        """The rewards, and which have ended a step: all their parts have had a turn."""
         actions = np.ascontiguousarray(actions, np.float32)
         return _move(self._library, self.state, actions, self._gap, self._by_targets, self.targets)

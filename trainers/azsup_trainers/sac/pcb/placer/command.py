@@ -12,6 +12,7 @@ from azsup.trainer import UserError
 from azsup_trainers.common.checkpoint import open_best
 from azsup_trainers.common.command_line import progress_bar
 from azsup_trainers.common.safe_points import Tick
+from azsup_trainers.sac import PCB
 from azsup_trainers.sac.checkpoints import TRAINER, read_weights
 from azsup_trainers.sac.pcb import drawing
 from azsup_trainers.sac.pcb.board import Board
@@ -21,7 +22,6 @@ from azsup_trainers.sac.pcb.placer.report import Outcome, Request
 from azsup_trainers.sac.pcb.placer.rollouts import measure
 from azsup_trainers.sac.pcb.wording import listed
 from azsup_trainers.sac.policy import Actor
-from azsup_trainers.sac.settings import PCB
 from azsup_trainers.sac.task import Policy
 
 

@@ -12,7 +12,7 @@ from azsup_trainers.sac.pcb.board import Board, Poses
 from azsup_trainers.sac.pcb.environment.circuit import pack, to_layout, to_poses
 from azsup_trainers.sac.pcb.environment.geometry import TOLERANCE, edge_depth, on_board
 from azsup_trainers.sac.pcb.environment.moves import random_start
-from azsup_trainers.sac.pcb.environment.vector import Lanes
+from azsup_trainers.sac.pcb.environment.vector import VectorEnv
 from azsup_trainers.sac.pcb.placer import polish
 from azsup_trainers.sac.pcb.placer.rollouts import Placement, measure, roll_out
 from azsup_trainers.sac.task import Policy
@@ -44,7 +44,7 @@ def by_policy(
     board: Board, policy: Policy, gap: float, tries: int, rng: np.random.Generator, tick: Tick
 ) -> list[Placement]:
     """One from each random start, best first. Touching is legal here."""
-    trials = roll_out(Lanes([board], tries, gap), policy, rng, tick)
+    trials = roll_out(VectorEnv([board], tries, gap), policy, rng, tick)
     placements = [measure(board, to_poses(board, trial.best)) for trial in trials]
     return sorted(placements, key=lambda each: each.rank)
 

@@ -9,7 +9,7 @@ from azsup_trainers.sac.pcb.board import Board, Poses
 from azsup_trainers.sac.pcb.environment.circuit import Circuit, Layout, pack, to_layout
 from azsup_trainers.sac.pcb.environment.geometry import TOLERANCE, faults
 from azsup_trainers.sac.pcb.environment.moves import random_start
-from azsup_trainers.sac.pcb.environment.vector import Lanes
+from azsup_trainers.sac.pcb.environment.vector import VectorEnv
 from azsup_trainers.sac.pcb.environment.wiring import board_hpwl
 from azsup_trainers.sac.task import Policy
 
@@ -75,29 +75,29 @@ class Trial:
 
 
 def roll_out(
-    lanes: Lanes, policy: Policy, rng: np.random.Generator, tick: Tick, steps: int = STEPS
+    envs: VectorEnv, policy: Policy, rng: np.random.Generator, tick: Tick, steps: int = STEPS
 ) -> list[Trial]:
-    """A trial in each lane, on the boards in turn. Locked parts stay where they are.
+    """A trial in each environment, on the boards in turn. Locked parts stay where they are.
 
     `tick` gets the share done. A large board gets a step for each mm of its length, if more.
     """
     trials = []
-    for lane in range(len(lanes.state.board)):
-        index = lane % len(lanes.boards)
-        board, circuit = lanes.boards[index], lanes.circuits[index]
-        lanes.reset(lane, index, layout := random_start(board, circuit, rng))
+    for env in range(len(envs.state.board)):
+        index = env % len(envs.boards)
+        board, circuit = envs.boards[index], envs.circuits[index]
+        envs.reset(env, index, layout := random_start(board, circuit, rng))
         low, high = board.bounds
         length = max(steps, int(max(high - low)))
         trials.append(Trial(index, board_hpwl(circuit, layout), length, layout))
-    agents = np.array([len(lanes.boards[trial.board].movable) for trial in trials])
+    agents = np.array([len(envs.boards[trial.board].movable) for trial in trials])
     turns = agents * [trial.steps for trial in trials]
     totals = np.zeros(len(trials))
     for turn in range(turns.max()):
-        rewards, stepped = lanes.move(policy(lanes.observe()))
+        rewards, stepped = envs.move(policy(envs.observe()))
         going = turn < turns
         totals += rewards * going
-        for lane in np.flatnonzero(stepped & going).tolist():
-            trials[lane].consider(lanes.circuits[trials[lane].board], lanes.layout(lane))
+        for env in np.flatnonzero(stepped & going).tolist():
+            trials[env].consider(envs.circuits[trials[env].board], envs.layout(env))
         tick(1 / turns.max())
     for trial, total in zip(trials, totals / agents, strict=True):
         trial.total_reward = float(total)
