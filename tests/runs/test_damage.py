@@ -100,7 +100,7 @@ def test_an_emptied_state_file_leaves_an_ended_run_as_it_ended(azsup, code, stat
     folder.state_file.write_text("")
     assert azsup.status() == before and before["state"] == state
 
-    (folder.path / "state.ended.json").unlink()  # As in a folder from the first release.
+    (folder.path / "state.backup.json").unlink()  # As in a folder from the first release.
     after = azsup.status()
     assert all(after[key] == before[key] for key in ("state", "cause", "exit_code", "attempt"))
     assert after["elapsed_s"] == pytest.approx(before["elapsed_s"], abs=2)
@@ -112,7 +112,7 @@ def test_a_copy_of_an_earlier_end_is_not_taken_for_the_latest(azsup):
     shutil.copy(folder.state_file, azsup.cwd / "earlier")
     azsup("resume", "r")
     azsup("wait", "r", expect=3)
-    shutil.copy(azsup.cwd / "earlier", folder.path / "state.ended.json")
+    shutil.copy(azsup.cwd / "earlier", folder.path / "state.backup.json")
     folder.state_file.write_text("{}")
     assert RunStatus.stored(folder).snapshot.attempt.number == 2
 

@@ -13,7 +13,9 @@ ATTEMPT_VARIABLE = "AZSUP_ATTEMPT"
 SLURM_STEP_VARIABLE = "AZSUP_SLURM_STEP"
 ORDERS_FILE = "orders.json"
 REPORTS_DIR = "reports"
+PIECE_MARK = "~"
 
+_PIECE_BYTES = 1 << 18
 _ORDERS_MAX_AGE_S = 0.05
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "LOCAL_RANK", "SLURM_PROCID")
 _group_rank: int | None = None
@@ -31,14 +33,28 @@ class Link:
         """Add one record in one write, so that processes on a node never interleave."""
         try:
             if stream not in self._files:
-                name = f"{stream}.{os.uname().nodename}.jsonl"
-                flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
-                path = os.path.join(self.run_dir, REPORTS_DIR, name)
-                self._files[stream] = os.open(path, flags, 0o600)
+                self._files[stream] = self._open(f"{stream}.{os.uname().nodename}.jsonl")
+            if stream == "events" and not _has_room(self._files[stream]):
+                piece = self._open(self._piece_with_room())
+                os.dup2(piece, self._files[stream], inheritable=False)  # Safe beside other threads.
+                os.close(piece)
             # The newline leads, so a record torn by a full disk cannot spoil the next one.
             os.write(self._files[stream], f"\n{line}\n".encode())
         except OSError:
             pass  # A full disk or a deleted folder must not end training.
+
+    def _open(self, name: str) -> int:
+        path = os.path.join(self.run_dir, REPORTS_DIR, name)
+        return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+
+    def _piece_with_room(self) -> str:
+        """Events are kept in numbered pieces, so that the keeper can delete what it has read."""
+        folder = os.path.join(self.run_dir, REPORTS_DIR)
+        stem = f"events.{os.uname().nodename}{PIECE_MARK}"
+        numbers = [name[len(stem) : -6] for name in os.listdir(folder) if name.startswith(stem)]
+        newest = max((int(each) for each in numbers if each.isdecimal()), default=0)
+        name = f"{stem}{newest:08}.jsonl"
+        return name if _has_room(os.path.join(folder, name)) else f"{stem}{newest + 1:08}.jsonl"
 
     def orders(self) -> dict[str, Any]:
         now = time.monotonic()
@@ -50,6 +66,13 @@ class Link:
             except (OSError, ValueError):
                 pass  # The last orders stand.
         return self._orders
+
+
+def _has_room(file: int | str) -> bool:
+    try:
+        return os.stat(file).st_size < _PIECE_BYTES
+    except OSError:  # It has been deleted, which NFS reports even of an open file.
+        return False
 
 
 def _connect() -> Link | None:

@@ -9,11 +9,11 @@ from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.journal import last_entries
 from azsup.runs.status import RunStatus
+from azsup.runs.usage_log import WHOLE_BYTES, latest_file
 
 LEAST_SAMPLES = 3
 SLOW_START_S = 60.0
 _MOST_SAMPLES = 360
-_USAGE_TAIL_BYTES = 1 << 20
 _GLANCE_BYTES = 1 << 16
 _UNNAMED_WARM_UP_S = 3.0
 
@@ -50,7 +50,7 @@ class Record:
 
 def read_record(status: RunStatus) -> Record:
     folder = status.folder
-    latest = read_samples(files.read_tail(folder.usage_file, _USAGE_TAIL_BYTES)[-_MOST_SAMPLES:])
+    latest = read_samples(files.read_tail(latest_file(folder), WHOLE_BYTES)[-_MOST_SAMPLES:])
     first = read_samples(files.read_from(folder.usage_file, 0, _GLANCE_BYTES)[0])
     samples = [each for each in first if not latest or each.time < latest[0].time] + latest
 

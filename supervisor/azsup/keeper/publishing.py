@@ -1,10 +1,12 @@
 """Writing the keeper's knowledge out: the snapshot for readers, and orders for the trainer."""
 
+import contextlib
 import os
 import time
 from typing import Any
 
 from azsup.runs import files
+from azsup.runs.event_files import spent_pieces
 from azsup.runs.folder import RunFolder
 from azsup.runs.records import dumps
 from azsup.runs.snapshot import Snapshot
@@ -19,7 +21,7 @@ class Publisher:
     def __init__(self, folder: RunFolder, snapshot: Snapshot) -> None:
         self._folder, self._snapshot = folder, snapshot
         self._last_snapshot, self._last_orders = "", ""
-        self._written_at = 0.0
+        self._written_at = self._pruned_at = 0.0
 
     def snapshot(self) -> None:
         snapshot = self._snapshot
@@ -30,7 +32,22 @@ class Publisher:
             self._folder.write_snapshot(snapshot)
         except OSError:
             self._overwrite_snapshot()
+        else:
+            self._delete_read_events()
         self._last_snapshot, self._written_at = dumps(snapshot), time.monotonic()
+
+    def _delete_read_events(self) -> None:
+        """Only once what they said is safely on the disk."""
+        snapshot, now = self._snapshot, time.monotonic()
+        if now - self._pruned_at < HEARTBEAT_S and not snapshot.state.ended:
+            return
+        self._pruned_at = now
+        if spent := spent_pieces(self._folder, snapshot.offsets, snapshot.state.ended):
+            with contextlib.suppress(OSError):
+                self._folder.back_up(snapshot)
+                for path in spent:
+                    path.unlink()
+                    del snapshot.offsets[path.name]
 
     def _overwrite_snapshot(self) -> None:
         """With no room for a second copy, reuse the blocks that the file already has."""

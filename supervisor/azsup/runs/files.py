@@ -12,10 +12,23 @@ from azsup.runs.records import dumps
 
 def replace(path: Path, content: Any, *, durable: bool = False) -> None:
     """Write JSON so that a reader sees the old file or the new one, never a part."""
+    replace_bytes(path, dumps(content).encode(), durable=durable)
+
+
+def replace_with_tail(path: Path, source: Path, most_bytes: int) -> None:
+    """With the whole lines at the end of `source`, which may be the same file."""
+    with source.open("rb") as file:
+        if (start := size(source) - most_bytes) > 0:
+            file.seek(start)
+            file.readline()
+        replace_bytes(path, file.read())
+
+
+def replace_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with partial.open("w") as file:
-            file.write(dumps(content))
+        with partial.open("wb") as file:
+            file.write(data)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
@@ -55,13 +68,13 @@ def size(path: Path | str) -> int:
 
 
 def read_from(
-    path: Path | str, offset: int, limit: int = 1 << 20
+    path: Path | str, offset: int, limit: int = 1 << 20, until: int | None = None
 ) -> tuple[list[dict[str, Any]], int]:
     """The whole records in up to `limit` bytes after `offset`, and the offset to go on from."""
     try:
         with open(path, "rb") as file:
             file.seek(offset)
-            data = file.read(limit)
+            data = file.read(limit if until is None else min(limit, until - offset))
     except OSError:
         return [], offset
     end = data.rfind(b"\n") + 1 or (limit if len(data) == limit else 0)

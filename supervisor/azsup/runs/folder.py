@@ -5,7 +5,7 @@ import errno
 import os
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from azsup.runs.spec import FORMAT_VERSION, Spec
 
 _RESERVE_BYTES = 512 * 1024
 _RESERVE_STEP_BYTES = 32 * 1024
+_FROM_REPORTS = ("dir", "offsets", "step", "metrics", "phase_seconds", "checkpoints", "best")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class RunFolder:
         self.name = path.name
         self.spec_file = path / "spec.json"
         self.state_file = path / "state.json"
-        self._ended_file = path / "state.ended.json"  # A second copy, once it has ended.
+        self._backup_file = path / "state.backup.json"
         self.orders_file = path / ORDERS_FILE
         self.journal_file = path / "journal.jsonl"
         self.phases_file = path / "phases.jsonl"
@@ -105,13 +106,14 @@ class RunFolder:
 
     def _rebuilt_snapshot(self) -> Snapshot:
         """A power cut or a full disk can empty a file that was just replaced."""
-        if ended := ended_snapshot(self.journal_file):
-            copy = self._decoded_snapshot(self._ended_file)
-            is_current = copy and copy.state is ended.state and copy.written >= ended.written
-            return copy if copy and is_current else ended
-        # A keeper rebuilds the rest.
-        cause = Cause("lost", "the record of its state is missing or damaged")
-        return Snapshot(state=State.STARTING, host=os.uname().nodename, cause=cause)
+        backup = self._decoded_snapshot(self._backup_file) or Snapshot()
+        rebuilt = ended_snapshot(self.journal_file)
+        if rebuilt is None:  # A keeper rebuilds the rest, from the reports after the backup.
+            cause = Cause("lost", "the record of its state is missing or damaged")
+            rebuilt = Snapshot(state=State.STARTING, host=os.uname().nodename, cause=cause)
+        elif backup.state is rebuilt.state and backup.written >= rebuilt.written:
+            return backup
+        return replace(rebuilt, **{name: getattr(backup, name) for name in _FROM_REPORTS})
 
     def _moved_here(self, snapshot: Snapshot) -> Snapshot:
         """A folder that was copied or renamed has taken its checkpoints along."""
@@ -142,7 +144,11 @@ class RunFolder:
         self.with_reserve(lambda: files.replace(self.state_file, snapshot, durable=ended))
         if ended:
             with contextlib.suppress(OSError):
-                files.replace(self._ended_file, snapshot)
+                self.back_up(snapshot)
+
+    def back_up(self, snapshot: Snapshot) -> None:
+        """Keep a second copy: at the end, and before the events that it came from are deleted."""
+        files.replace(self._backup_file, snapshot, durable=True)
 
     def read_job(self) -> tuple[str | None, float]:
         """The Slurm job's id, None while it is being submitted, and when that was written."""

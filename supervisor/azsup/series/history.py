@@ -12,6 +12,7 @@ from typing import Any
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.metrics import AXES
+from azsup.series.cache import Cache, State
 from azsup.series.series import Curve, Series
 
 Record = dict[str, Any]
@@ -44,8 +45,9 @@ class History:
         paths: Callable[[], Sequence[Path]],
         only: Collection[str] | None = None,
         flatten: Callable[[Record], Record] | None = None,
+        cache: Cache | None = None,
     ) -> None:
-        self._paths, self._only, self._flatten = paths, only, flatten
+        self._paths, self._only, self._flatten, self._cache = paths, only, flatten, cache
         self._lock = threading.Lock()
         self._offsets: dict[Path, int] = {}
         self._series: dict[str, Series] = {}
@@ -55,7 +57,10 @@ class History:
 
     @classmethod
     def of_metrics(cls, folder: RunFolder, only: Collection[str] | None = None) -> "History":
-        return cls(lambda: folder.report_files("metrics"), only)
+        cache = Cache(folder, "metrics")
+        if only is not None:
+            cache = Cache(folder, f"metrics {sorted(only)}", fallback="metrics")
+        return cls(lambda: folder.report_files("metrics"), only, cache=cache)
 
     @property
     def is_sketch(self) -> bool:
@@ -71,6 +76,10 @@ class History:
             series = (self._sketch or {}).get(name) or self._series.get(name)
             return series.curve() if series else None
 
+    def series(self) -> dict[str, Series]:
+        """For the thread that reads."""
+        return self._series
+
     def read_all(self) -> "History":
         while self.read():
             pass
@@ -80,7 +89,7 @@ class History:
         """Take a slice of each file that has grown. Returns whether more is waiting."""
         sizes = {path: files.size(path) for path in self._paths()}
         if not self._offsets and sizes:
-            self._offsets = self._begin(sizes)
+            self._offsets = self._load_cached() or self._begin(sizes)
             if self.is_sketch:
                 return True
         waiting = False
@@ -96,10 +105,28 @@ class History:
         if not waiting:
             self._sketch = None
         self.fraction_read = sum(self._offsets.values()) / sum(sizes.values()) if waiting else 1.0
+        if self._cache:
+            self._cache.offer(self._offsets, self._state_dict, done=not waiting)
         return waiting
 
     def add(self, records: list[Record]) -> None:
         self._add_to(self._series, records)
+
+    def _state_dict(self) -> State:
+        series = {name: each.state_dict() for name, each in self._series.items()}
+        return {"began": self.began, "series": series}
+
+    def _load_cached(self) -> dict[Path, int] | None:
+        if not (cached := self._cache and self._cache.load()):
+            return None
+        offsets, state = cached
+        self.began = state["began"]
+        self._series = {
+            name: Series().load_state_dict(each)
+            for name, each in state["series"].items()
+            if self._only is None or name in self._only
+        }
+        return offsets
 
     def _begin(self, sizes: dict[Path, int]) -> dict[Path, int]:
         """Put the files in order of their first record, and sketch them if they are long."""

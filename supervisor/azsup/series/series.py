@@ -92,6 +92,8 @@ class Series:
         self._broken: list[tuple[float, float]] = []
         self._step: float | None = None
         self._last: float | None = None
+        self._last_time = -math.inf
+        self._infinities: set[float] = set()
         self._curve: Curve | None = None
 
     def extend(self, steps: list[Any], times: list[float], values: list[Any]) -> None:
@@ -100,10 +102,14 @@ class Series:
         elif steps:
             self._step = steps[-1]
         self.count += len(values)
+        latest, is_older = self._last, bool(times) and times[-1] < self._last_time
+        self._last_time = max([self._last_time, *times[-1:]])
         if not _all_plain(values):
             steps, times, values = self._without_broken(steps, times, values)
         elif values:
             self._last = values[-1]
+        if is_older:  # From another node's file.
+            self._last = latest
         for waiting, more in zip(self._open, (steps, times, values), strict=True):
             waiting += more
         while len(self._open[2]) >= self._size:
@@ -124,6 +130,21 @@ class Series:
             self._curve = Curve(at_steps, at_times, lows, highs, means, broken, self._last)
         return self._curve
 
+    def extremes(self) -> tuple[float, float]:
+        """The lowest and the highest value. NaN counts only where there is no other."""
+        curve = self.curve()
+        values = [*curve.lows, *curve.highs, *self._infinities]
+        return min(values, default=math.nan), max(values, default=math.nan)
+
+    def state_dict(self) -> dict[str, Any]:
+        closed, infinities = [list(column) for column in self._closed], list(self._infinities)
+        return vars(self) | {"_closed": closed, "_infinities": infinities, "_curve": None}
+
+    def load_state_dict(self, state: dict[str, Any]) -> "Series":
+        vars(self).update(state, _infinities=set(state["_infinities"]))
+        self._closed = [array("d", column) for column in state["_closed"]]
+        return self
+
     def _filled_steps(self, steps: list[Any]) -> list[float]:
         """A missing step is the one before, or a count where there has never been one."""
         filled = []
@@ -140,6 +161,7 @@ class Series:
         for step, time, value in zip(steps, times, values, strict=True):
             if isinstance(value, float) and not math.isfinite(value):
                 self._broken.append((step, time))
+                self._infinities |= {value} if math.isinf(value) else set()
                 self._last = value
             elif isinstance(value, int | float):
                 kept.append((step, time, max(-LARGEST, min(LARGEST, value))))

@@ -1,5 +1,6 @@
 """When each phase, attempt and pause took place, in bounded memory."""
 
+import json
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -9,7 +10,10 @@ from pathlib import Path
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.journal import Entry, parse_entry
+from azsup.runs.phases import Span
+from azsup.runs.records import decode, dumps
 from azsup.runs.status import RunStatus
+from azsup.series.cache import Cache, State
 from azsup.series.history import Record, read_slice
 
 _MOST_BINS = 512
@@ -40,6 +44,8 @@ class Timeline:
         self._bins: Bins = {}
         self._bin_s = 1 / 64
         self._names: set[str] = set()
+        self._cache = Cache(folder, "timeline")
+        self._is_new = True
         self.began: float | None = None
 
     def entries(self) -> list[Entry]:
@@ -54,6 +60,32 @@ class Timeline:
 
     def read(self) -> bool:
         """Take a slice. Returns whether more is waiting."""
+        if self._is_new and (cached := self._cache.load()):
+            self._offsets = cached[0]
+            self._load_state_dict(cached[1])
+        self._is_new, waiting = False, self._read_slice()
+        self._cache.offer(self._offsets, self._state_dict, done=not waiting)
+        return waiting
+
+    def _state_dict(self) -> State:
+        return {
+            "entries": json.loads(dumps(list(self._entries))),
+            "changes": self._changes,
+            "bins": [[at, *key, s] for at, part in self._bins.items() for key, s in part.items()],
+            "bin_s": self._bin_s,
+            "began": self.began,
+        }
+
+    def _load_state_dict(self, state: State) -> None:
+        with self._lock:
+            self._entries.extend(map(parse_entry, state["entries"]))
+            self._changes, self._bin_s = state["changes"], state["bin_s"]
+            for at, name, depth, seconds in state["bins"]:
+                self._bins.setdefault(at, {})[name, depth] = seconds
+                self._names.add(name)
+            self.began = state["began"]
+
+    def _read_slice(self) -> bool:
         for path, take in (
             (self._folder.journal_file, self._take_entry),
             (self._folder.phases_file, self._take_span),
@@ -71,7 +103,7 @@ class Timeline:
             for record in records:
                 try:  # noqa: SIM105 - suppress() would double the cost of a record
                     take(record)
-                except (KeyError, TypeError, ValueError, OverflowError):
+                except (ValueError, OverflowError):
                     pass
 
     def length_s(self, status: RunStatus, now: float) -> float:
@@ -126,17 +158,18 @@ class Timeline:
         elif entry.event == "state" and attempt is not None:
             self._changes.append((at, attempt, entry.state == "paused"))
 
-    def _take_span(self, span: Record) -> None:
-        if self.began is None or not 0 <= (end_s := span["end"] - self.began) < 1e10:
+    def _take_span(self, record: Record) -> None:
+        span = decode(Span, record)
+        if self.began is None or not 0 <= (end_s := span.end - self.began) < 1e10:
             return
-        name = str(span["name"])
+        name = span.name
         if name not in self._names:
             name = name if len(self._names) < _MOST_PHASES else "other"
             self._names.add(name)
         while end_s >= _MOST_BINS * self._bin_s:
             self._widen_bins()
-        key = (name, int(span["depth"]))
-        _spread(self._bins, self._bin_s, key, span["start"] - self.began, end_s)
+        share = span.seconds / max(span.end - span.start, 1e-3) if span.count > 1 else 1.0
+        _spread(self._bins, self._bin_s, (name, span.depth), span.start - self.began, end_s, share)
 
     def _widen_bins(self) -> None:
         wider: Bins = {}
@@ -147,12 +180,14 @@ class Timeline:
         self._bins, self._bin_s = wider, self._bin_s * 2
 
 
-def _spread(bins: Bins, bin_s: float, key: tuple[str, int], start_s: float, end_s: float) -> None:
+def _spread(
+    bins: Bins, bin_s: float, key: tuple[str, int], start_s: float, end_s: float, share: float = 1.0
+) -> None:
     for number in range(max(0, int(start_s / bin_s)), int(end_s / bin_s) + 1):
         inside_s = min(end_s, (number + 1) * bin_s) - max(start_s, number * bin_s)
-        if inside_s > 0:
+        if inside_s > 0 and share > 0:
             phases = bins.setdefault(number, {})
-            phases[key] = phases.get(key, 0.0) + inside_s
+            phases[key] = phases.get(key, 0.0) + inside_s * share
 
 
 def _shares(part: dict[tuple[str, int], float]) -> dict[str, float]:

@@ -52,19 +52,18 @@ def _write_csv(folder: "RunFolder") -> None:
 
 def _print_overview(folder: "RunFolder") -> None:
     from azsup.cli.display import print_table, say
-    from azsup.runs.metrics import AXES, read_metrics
+    from azsup.series.history import MOST_NAMES, History
     from azsup.units import format_number
 
-    seen: dict[str, tuple[float, float, float, int]] = {}
-    for record in read_metrics(folder):
-        for name, value in record.items():
-            if name not in AXES and isinstance(value, int | float):
-                _, low, high, count = seen.get(name, (value, value, value, 0))
-                if low != low:
-                    low = high = value
-                seen[name] = (value, min(low, value), max(high, value), count + 1)
-    if not seen:
+    found = History.of_metrics(folder).read_all().series()
+    rows = [
+        [name, *map(format_number, (last, *series.extremes(), series.count))]
+        for name, series in found.items()
+        if (last := series.curve().last) is not None
+    ]
+    if not rows:
         say(f"{folder.name} has no metrics. Print them like loss=0.31, or call azsup.log")
         return
-    rows = [[name, *map(format_number, facts)] for name, facts in seen.items()]
     print_table(rows, ["METRIC", "LATEST", "LOWEST", "HIGHEST", "POINTS"])
+    if len(found) >= MOST_NAMES:
+        say(f"These are the first {MOST_NAMES:,} metrics. --csv and --json give them all")

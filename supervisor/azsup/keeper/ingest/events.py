@@ -1,6 +1,5 @@
 """What each event that a trainer reports does to the snapshot."""
 
-import contextlib
 import math
 from dataclasses import replace
 from functools import singledispatchmethod
@@ -8,8 +7,9 @@ from typing import Any
 
 from azsup.errors import UserError
 from azsup.keeper.diagnosis.uncaught import with_raised
-from azsup.runs import events, files, in_force
+from azsup.runs import events, in_force
 from azsup.runs.folder import RunFolder
+from azsup.runs.phases import Span, SpanWriter
 from azsup.runs.snapshot import Attempt, Cause, Checkpoint, OpenPhase, Progress, Snapshot
 from azsup.runs.status import is_broken
 
@@ -36,7 +36,7 @@ class EventLog:
 
     def __init__(self, folder: RunFolder, snapshot: Snapshot) -> None:
         self._folder, self._snapshot = folder, snapshot
-        self._spans: list[dict[str, Any]] = []
+        self._spans = SpanWriter(folder.phases_file)
         self._complaints: set[str] = set()
 
     def apply(self, attempt: Attempt, records: list[dict[str, Any]]) -> None:
@@ -47,7 +47,7 @@ class EventLog:
                 handle(event, attempt)
             except (ArithmeticError, ValueError, OSError, UserError) as error:
                 self._complain(f"{event.kind}: {error}")
-        self._write_spans()
+        self._spans.flush_if_due(self._snapshot.clock.read())
 
     def _complain(self, problem: str) -> None:
         if problem not in self._complaints and len(self._complaints) < _MOST_COMPLAINTS:
@@ -61,13 +61,7 @@ class EventLog:
     def close_phases(self, attempt: Attempt, at: float, at_s: float) -> None:
         for phase in reversed(list(attempt.phases)):
             self._close(attempt, phase, at, at_s)
-        self._write_spans()
-
-    def _write_spans(self) -> None:
-        if self._spans:
-            with contextlib.suppress(OSError):
-                files.append(self._folder.phases_file, *self._spans)
-            self._spans.clear()
+        self._spans.flush()
 
     @_handle.register
     def _on_phase_start(self, event: events.PhaseStart, attempt: Attempt) -> None:
@@ -116,8 +110,7 @@ class EventLog:
         totals = self._snapshot.phase_seconds
         name = phase.name if phase.name in totals or len(totals) < _MOST_PHASE_NAMES else "other"
         totals[name] = totals.get(name, 0.0) + max(0.0, seconds - phase.inner_s)
-        span = {"name": phase.name, "start": phase.started, "end": at, "seconds": round(seconds, 4)}
-        self._spans.append(span | {"depth": len(outer), "attempt": attempt.number})
+        self._spans.add(Span(name, phase.started, at, seconds, len(outer), attempt.number), at_s)
 
     @_handle.register
     def _on_progress(self, event: events.Progressed, attempt: Attempt) -> None:

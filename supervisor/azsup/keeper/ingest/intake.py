@@ -11,7 +11,7 @@ from azsup.hardware.processes import Process
 from azsup.keeper.ingest.events import EventLog, set_progress
 from azsup.keeper.ingest.tensorboard import read_scalars
 from azsup.keeper.ingest.text.output import OutputScraper
-from azsup.runs import files
+from azsup.runs import event_files, files
 from azsup.runs.folder import RunFolder
 from azsup.runs.metrics import AXES
 from azsup.runs.output import output_end, read_output
@@ -47,10 +47,10 @@ class Intake:
         return self._snapshot.offsets != before
 
     def _read_all(self, attempt: Attempt) -> None:
-        for path in self._folder.report_files("events"):
-            self.events.apply(attempt, self._new_records(path.name, skip=False))
+        events, self.behind = event_files.read_new(self._folder, self._snapshot.offsets)
+        self.events.apply(attempt, events)
         for path in self._folder.report_files("metrics"):
-            if path.name != _SCRAPED and (records := self._new_records(path.name, skip=True)):
+            if path.name != _SCRAPED and (records := self._new_records(path.name)):
                 attempt.logs_metrics = attempt.under_way = True
                 self._note(records)
         self._read_event_files(attempt)
@@ -72,16 +72,14 @@ class Intake:
                 if "tfevents" in name and f".{process.pid}." in name:
                     self._snapshot.offsets.setdefault(path, 0)
 
-    def _new_records(self, name: str, skip: bool) -> list[dict[str, Any]]:
+    def _new_records(self, name: str) -> list[dict[str, Any]]:
         path, offsets = f"{self._folder.reports_dir}/{name}", self._snapshot.offsets
         offset, size = offsets.get(name, 0), files.size(path)
         if size <= offset:
             return []
-        if skip and size - offset > _MOST_BACKLOG_BYTES:
+        if size - offset > _MOST_BACKLOG_BYTES:
             offset = size - _CHUNK_BYTES
-        limit = _CHUNK_BYTES * (2 if skip else 16)
-        records, offsets[name] = files.read_from(path, offset, limit)
-        self.behind |= not skip and size - offset > limit
+        records, offsets[name] = files.read_from(path, offset, 2 * _CHUNK_BYTES)
         return records
 
     def _read_output(self, attempt: Attempt) -> None:

@@ -1,6 +1,7 @@
 """The keeper's slower duties: recording usage, and watching the disk."""
 
 import contextlib
+import os
 import time
 import traceback
 from collections.abc import Mapping, Sequence
@@ -14,8 +15,10 @@ from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, Snapshot
 from azsup.runs.spec import Spec
 from azsup.runs.usage import RunUsage
+from azsup.runs.usage_log import UsageWriter
 
 _MEASURE_INTERVAL_S = 20.0
+_LOG_BYTES = 1 << 19
 _MOST_REMEMBERED = 256
 
 
@@ -26,6 +29,7 @@ class Monitor:
         self._folder, self._snapshot = folder, snapshot
         self._device = "cuda" if spec.placement.gpus else spec.values().get("device")
         self._sampler = Sampler(environment, self._device)
+        self._usage = UsageWriter(folder)
         self._started_at = time.monotonic()
         self._sample_at = self._started_at + 0.2  # Once there is a process to see.
         self._measure_at = 0.0
@@ -55,15 +59,20 @@ class Monitor:
         was_full, snapshot.disk_full = snapshot.disk_full, disk_is_full(folder)
         if not snapshot.disk_full:
             with contextlib.suppress(OSError):
-                files.append(folder.usage_file, sample)
+                self._usage.add(sample, snapshot.clock.read())
         elif not was_full:
             folder.journal("warning", warnings.DISK_FULL)
         if now >= self._measure_at:
             self._measure_at = now + _MEASURE_INTERVAL_S
+            if files.size(folder.keeper_log) > 2 * _LOG_BYTES:  # The same fault, at every look.
+                with contextlib.suppress(OSError):
+                    os.truncate(folder.keeper_log, _LOG_BYTES)
             snapshot.size_bytes = folder.measure()
 
     def rest(self) -> None:
         """No attempt is running."""
+        with contextlib.suppress(OSError):
+            self._usage.flush()
         self._snapshot.usage = RunUsage()
         self._snapshot.size_bytes = self._folder.measure()
 

@@ -9,6 +9,7 @@ from azsup.runs import files
 from azsup.runs.output import output_end
 from azsup.runs.status import RunStatus
 from azsup.runs.usage import parse_usage
+from azsup.runs.usage_log import latest_file
 from azsup.series.history import History
 from azsup.series.timeline import Timeline
 from azsup.series.usage import usage_history
@@ -73,10 +74,10 @@ class Detail:
             self.explanation = explain(status)
 
     def _read_last_usage(self) -> None:
-        path = self._folder.usage_file
+        path = latest_file(self._folder)
         if (size := files.size(path)) != self._usage_size:
-            records, end = files.read_from(path, max(self._usage_size, size - _USAGE_TAIL_BYTES))
-            self._usage_size = end
+            start = self._usage_size if size > self._usage_size else 0  # It may have been cut.
+            records, self._usage_size = files.read_from(path, max(start, size - _USAGE_TAIL_BYTES))
             for sample in reversed(parse_usage(records)):
                 if sample.processes or not self.reading:
                     self.reading = recorded(sample, self._folder.name)

@@ -10,8 +10,8 @@ from azsup.hardware import processes
 from azsup.hardware.gpus import Gpu, GpuWatcher
 from azsup.runs.status import RunStatus
 from azsup.runs.usage import ProcessUsage, UsageSample
+from azsup.runs.usage_log import figures
 from azsup.series.history import History
-from azsup.series.usage import flatten_usage
 
 _NVML_PATIENCE_S = 0.05
 
@@ -81,7 +81,7 @@ class MachineWatcher:
             gpus=gpus.gpus,
             gpu_problem=gpus.problem,
         )
-        self.history.add([flatten_usage(sample)])
+        self.history.add([figures(sample) | {"time": sample.time}])
         return as_reading(sample, _holders(pids, statuses) if pids else {})
 
 
