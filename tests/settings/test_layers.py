@@ -1,7 +1,9 @@
+import tomllib
 from typing import Literal
 
 import pytest
 
+from azsup.settings.documents import read_document
 from azsup.settings.layers import profile_layers, resolve, user_layers
 from azsup.settings.profiles import pick_profile, profile_files
 from azsup.settings.registry import load_trainer, trainer_names
@@ -107,6 +109,21 @@ def test_a_bad_file_gets_a_message_that_names_it(tmp_path, name, content, messag
     with pytest.raises(UserError) as raised:
         from_config(tmp_path, name, content)
     assert message in str(raised.value) and name in str(raised.value)
+
+
+@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "x = {{ {} = 1 }}"])
+@pytest.mark.parametrize("part", ["a", '"a=,"', " 'a#' "])
+def test_a_long_dotted_key_is_refused_before_it_is_parsed(tmp_path, monkeypatch, form, part):
+    monkeypatch.setattr(tomllib, "loads", None)
+    with pytest.raises(UserError, match="nested more than 16"):
+        from_config(tmp_path, "a.toml", form.format(".".join([part] * 20_000)))
+
+
+def test_dots_in_strings_comments_and_numbers_are_no_nesting(tmp_path):
+    dots = "a." * 40
+    text = f'# {dots}\na = \'{dots}\'\nb = """\n\\"{dots}"""\nc = [{"0.5, " * 40}]'
+    (path := tmp_path / "a.toml").write_text(text)
+    assert read_document(path) == {"a": dots, "b": f'"{dots}', "c": [0.5] * 40}
 
 
 def test_profiles_that_extend_each_other_are_refused(tmp_path):

@@ -1,11 +1,12 @@
 """Reading a user's TOML, YAML or JSON file, as people really save them."""
 
-import codecs
 import json
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
+
+import webencodings
 
 from azsup.errors import UserError
 
@@ -13,6 +14,10 @@ SUFFIXES = (".toml", ".yaml", ".yml", ".json")
 _MAX_BYTES = 256 * 1024
 _MAX_DEPTH = 16
 _MAX_VALUES = 10_000
+_TOML_STRING_OR_COMMENT = re.compile(
+    r'"{3}(?:[^"\\]|\\[\s\S]|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'{3}(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#.*"
+)
 # What a parser's own message does not name: in which formats, how it shows, and the fix.
 _SLIPS = (
     (SUFFIXES, r"(?m)^```", "Remove the ``` lines"),
@@ -32,7 +37,7 @@ def read_document(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is empty. Put settings in it, or leave it out")
     try:
         if suffix == ".toml":
-            content = tomllib.loads(text)
+            content = _load_toml(text)
         elif suffix == ".json":
             content = json.loads(text, object_pairs_hook=_without_repeats)
         else:
@@ -57,11 +62,10 @@ def _read_text(path: Path) -> str:
         raise UserError(f"cannot read {path}: {error.strerror}. Check the path") from None
     if len(data) > _MAX_BYTES:
         raise UserError(f"{path}: over {_MAX_BYTES // 1024} KiB, too large for a settings file")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text: str = webencodings.decode(data, "utf-8", "strict")[0]
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8") from None
     # Text copied from a web page has no-break spaces around its signs, and in its indents.
     text = re.sub("(?m)(?:^|(?<=[=:,]))[ \xa0]+|[ \xa0]{1,9}(?=[=:])", _plain_spaces, text)
@@ -79,6 +83,14 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise ValueError(f'"{key}" is given twice. Keep one')
         content[key] = value
     return content
+
+
+def _load_toml(text: str) -> Any:
+    # tomllib needs memory in the square of a dotted key's length, so depth is checked first.
+    bare = _TOML_STRING_OR_COMMENT.sub("", text)
+    if any(piece.count(".") > _MAX_DEPTH for piece in re.split(r"[\n=,]", bare)):
+        raise RecursionError
+    return tomllib.loads(text)
 
 
 def _load_yaml(text: str) -> Any:

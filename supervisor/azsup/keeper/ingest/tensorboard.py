@@ -3,6 +3,7 @@
 A record is a length (8 bytes), a checksum (4), an `Event` protobuf and another checksum (4).
 """
 
+import math
 import struct
 from collections.abc import Iterator
 from typing import Any
@@ -47,8 +48,10 @@ def _event(data: bytes) -> dict[str, Any] | None:
             return None
         step = event.get(2, 0)
         time = struct.unpack("<d", event[1])[0]
+        if not math.isfinite(time):
+            return None
         return {**scalars, "step": step if step < 2**63 else None, "time": time}
-    except (KeyError, IndexError, TypeError, AttributeError, struct.error):
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, struct.error):
         return None
 
 
@@ -66,14 +69,14 @@ def _fields(data: bytes) -> Iterator[tuple[int, Any]]:
 
     def varint() -> int:
         nonlocal at
-        number = shift = 0
-        while True:
+        number = 0
+        for shift in range(0, 70, 7):
             byte = data[at]
             at += 1
             number |= (byte & 0x7F) << shift
-            shift += 7
             if byte < 0x80:
                 return number
+        raise ValueError("a varint has ten bytes at most")
 
     while at < len(data):
         field, wire = divmod(varint(), 8)

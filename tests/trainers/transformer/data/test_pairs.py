@@ -40,6 +40,7 @@ SAVINGS = {
     "plain": str.encode,
     "gzip": lambda content: gzip.compress(content.encode()),
     "windows": lambda content: content.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16": lambda content: content.encode("utf-16"),
     "blank lines": lambda content: f"\n{content}\n\n".encode(),
 }
 
@@ -118,7 +119,7 @@ def test_a_third_column_needs_a_choice(tmp_path):
         (("a\n", "A\n\nC\n"), r"/b has 3 lines but \S+/a has 1"),
         (("a\nb\n", "A\nTür\n".encode("latin-1")), "/b, line 2: this is not UTF-8"),
         ((b"a\tA\n" * 50_000 + b"\xff",), "/a, line 50001: this is not UTF-8"),
-        (("a\tA\n".encode("utf-16"),), "line 1: this is not UTF-8"),
+        (("a\tA\n".encode("utf-32"),), "line 1: this is not UTF-8"),
         (("a\tA\n".encode("utf-16-le"),), "line 1: this is not UTF-8"),
         ((gzip.compress(TSV.encode())[:-12],), "cannot read on"),
         (("a\tA\rb\tB\rc\tC\r",), "CR alone"),

@@ -1,10 +1,11 @@
 """A user's file of positions: a JSON object a line, with `moves` from the empty board."""
 
-import codecs
 import io
 import json
 from pathlib import Path
 from typing import Any
+
+import webencodings
 
 from azsup.trainer import UserError
 from azsup_trainers.alphazero.games.dots_and_boxes.game import Game
@@ -32,9 +33,8 @@ def _read_text(path: Path) -> str:
     data = first_bytes(path, _MOST_BYTES + 1, or_stdin=True)
     if len(data) > _MOST_BYTES:
         raise UserError(f"{path} is over {_MOST_BYTES >> 20} MiB. Split it")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     # Only numbers are read, so a stray byte in some other field does no harm.
-    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    return str(webencodings.decode(data, "utf-8", "replace")[0])
 
 
 def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

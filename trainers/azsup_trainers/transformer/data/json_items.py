@@ -75,7 +75,7 @@ class _JsonReader:
             except (ValueError, RecursionError):
                 raise self._invalid("too long or too deeply nested") from None
             # A number may go on in the next block.
-            if end < len(self._text) or not self._refill():
+            if end < len(self._text) or end - self._at > MAX_LINE_CHARS or not self._refill():
                 self._move_to(end)
                 return value
 

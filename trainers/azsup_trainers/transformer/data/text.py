@@ -1,6 +1,5 @@
 """Users' text files, read so that only a line feed ever ends a line."""
 
-import codecs
 import gzip
 import io
 import re
@@ -10,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
+import webencodings
+
 from azsup.trainer import UserError
 from azsup_trainers.common.user_files import opened
 
@@ -17,6 +18,8 @@ MAX_LINE_CHARS = 1_000_000
 _BLOCK_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_MOST_NORMALISED_CHARS = 500  # At once, since a run of accents takes time in its length's square.
+_WORD = re.compile(rf"\S{{1,{_MOST_NORMALISED_CHARS}}}")
 _CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ") | {0xFEFF: ""}
 
 
@@ -24,15 +27,18 @@ def tidy(sentence: str) -> str:
     """One spelling for the same text: composed accents, single spaces, no control characters."""
     if not sentence.isprintable():
         sentence = _COLOUR_CODE.sub("", sentence).translate(_CONTROLS)
-    return unicodedata.normalize("NFC", " ".join(sentence.split()))
+    sentence = " ".join(sentence.split())
+    if len(sentence) <= _MOST_NORMALISED_CHARS:
+        return unicodedata.normalize("NFC", sentence)
+    return _WORD.sub(lambda word: unicodedata.normalize("NFC", word[0]), sentence)
 
 
 def read_blocks(file: io.BufferedReader, name: str) -> Iterator[str]:
-    """UTF-8 text, gzipped or not, in blocks of bounded size and without its BOM."""
+    """Text, gzipped or not, in blocks of bounded size. It is UTF-8 unless a BOM says otherwise."""
     # At a terminal, a look ahead would swallow a first Ctrl-D.
     if not file.isatty() and file.peek(2).startswith(_GZIP_MAGIC):
         file = cast(io.BufferedReader, gzip.GzipFile(fileobj=file))
-    decoder, line = codecs.getincrementaldecoder("utf-8-sig")(), 1
+    decoder, line = webencodings.IncrementalDecoder("utf-8", "strict"), 1
     while True:
         try:
             raw = file.read1(_BLOCK_BYTES)
@@ -43,12 +49,13 @@ def read_blocks(file: io.BufferedReader, name: str) -> Iterator[str]:
             raise UserError(
                 f"{name}, line {line}: cannot read on ({error}). Copy it again"
             ) from None
-        if line == 1 and "\0" in text[:4]:  # UTF-16 or UTF-32 without a BOM.
+        if line == 1 and "\0" in text[:4]:  # No sentence starts so.
             raise _not_utf8(name, line)
+        line += text.count("\n")
+        if text:
+            yield text
         if not raw:
             return
-        line += text.count("\n")
-        yield text
 
 
 def _not_utf8(name: str, line: int) -> UserError:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import webencodings
+
 from azsup.trainer import UserError
 from azsup_trainers.common.user_files import first_bytes
 from azsup_trainers.sac.pcb.board import Board, Document, Malformed, Poses
@@ -14,13 +16,23 @@ from azsup_trainers.sac.pcb.formats.kicad import KicadDocument
 from azsup_trainers.sac.pcb.formats.pcb_format import PcbDocument
 
 MAX_BYTES = 64 * 2**20
-_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_LOSSLESS = "azsup.lossless"
+
+
+def _pass_through(error: UnicodeError) -> tuple[str | bytes, int]:
+    """A codec error handler with which damaged text is written back exactly as it was read."""
+    by_byte = getattr(error, "encoding", None) == "utf-8"
+    return codecs.lookup_error("surrogateescape" if by_byte else "surrogatepass")(error)
+
+
+codecs.register_error(_LOSSLESS, _pass_through)
 
 
 @dataclass(frozen=True)
 class BoardFile:
     document: Document
     encoding: str = "utf-8"
+    bom: bytes = b""
 
     @property
     def boards(self) -> list[Board]:
@@ -28,27 +40,28 @@ class BoardFile:
 
     def content(self, layouts: Sequence[Poses]) -> bytes:
         """Bytes that are not valid text, a BOM and the line ends all come out as they went in."""
-        return self.document.rewrite(layouts).encode(self.encoding, "surrogateescape")
+        return self.bom + self.document.rewrite(layouts).encode(self.encoding, _LOSSLESS)
 
 
 def read_boards(path: Path) -> BoardFile:
     """The content decides the format, not the name."""
     content = first_bytes(path, MAX_BYTES + 1, "Give a .pcb or .kicad_pcb file")
-    encoding = _MARKS.get(content[:2], "utf-8")
     try:
         if len(content) > MAX_BYTES:
             problem = f"the file passes the limit of {MAX_BYTES >> 20} MiB here"
             raise Malformed(
                 1 + content.count(b"\n"), f"{problem}. Unfilling zones makes one smaller"
             )
-        text = content.decode(encoding, "surrogateescape" if encoding == "utf-8" else "replace")
+        text, encoding = webencodings.decode(content, "utf-8", _LOSSLESS)
         if not (first := text.lstrip("\ufeff \t\r\n")[:1]):
             raise Malformed(1, "the file is empty. Give a .pcb or .kicad_pcb file")
-        if first == "(":
-            return BoardFile(KicadDocument(text, path.stem), encoding)
-        return BoardFile(PcbDocument(text), encoding)
+        document: Document = KicadDocument(text, path.stem) if first == "(" else PcbDocument(text)
+    except UnicodeDecodeError:
+        raise UserError(f"{path} ends in the middle of a character. Copy it again") from None
     except Malformed as error:
         raise UserError(f"{path}, line {error.line}: {error.problem}") from None
+    bom = "\ufeff".encode(encoding.name)
+    return BoardFile(document, encoding.name, bom if content.startswith(bom) else b"")
 
 
 def read_training_boards(path: Path | None) -> BoardFile:

@@ -62,6 +62,9 @@ class KicadDocument:
             each.part(by_user or by_us)
             for each, by_user, by_us in zip(self._footprints, is_locked_, held, strict=True)
         ]
+        for each, (part, (x, y, angle)) in zip(self._footprints, placed, strict=True):
+            if not part.locked:  # What only a move reads must fail now, and not after the search.
+                list(each.moved_to((x, y, angle + 90)))
         placed += _keep_outs(root)
         nets = {net: label for each in self._footprints for _, net, label in each.nets()}
         power = {net for net, label in nets.items() if _POWER.fullmatch(label.rpartition("/")[2])}

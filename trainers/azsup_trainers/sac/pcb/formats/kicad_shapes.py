@@ -19,6 +19,7 @@ _MOST_ARC_SEGMENTS = 512
 _CURVE_SEGMENTS = 32
 _JOIN_MM = 0.05  # Outlines drawn by hand miss by a few hundredths.
 _MAX_SEGMENTS = 10_000
+_MAX_SEGMENTS_OF_ARCS = 1_000_000  # Fifty bytes of a file can ask for hundreds.
 
 
 def drawn_on(owner: Node, *layers: str) -> list[Node]:
@@ -34,11 +35,12 @@ def points(shape: Node) -> list[Point]:
             (left, top), (right, bottom) = shape.need("start").point(), shape.need("end").point()
             return [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
         case "circle":
-            path = _arc(shape.need("center", "start").point(), shape.need("end").point(), math.tau)
+            centre = shape.need("center", "start").point()
+            path = _arc(shape, centre, shape.need("end").point(), math.tau)
             return [*path[:-1], path[0]]
         case "arc" if angle := shape.find("angle"):  # KiCad 5: start is the centre.
             sweep = math.radians(angle.number(0, 360))
-            return _arc(shape.need("start").point(), shape.need("end").point(), sweep)
+            return _arc(shape, shape.need("start").point(), shape.need("end").point(), sweep)
         case "arc":
             return _arc_through(shape)
         case "curve":
@@ -57,11 +59,15 @@ def polygon(shape: Node) -> list[Point]:
     return path + path[:1]
 
 
-def _arc(centre: Point, start: Point, sweep: float) -> list[Point]:
+def _arc(shape: Node, centre: Point, start: Point, sweep: float) -> list[Point]:
     radius = math.dist(centre, start)
     first = math.atan2(start[1] - centre[1], start[0] - centre[0])
     step = math.sqrt(8 * _ARC_ERROR_MM / max(radius, _ARC_ERROR_MM))
     count = min(4 * math.ceil(abs(sweep) / step / 4), _MOST_ARC_SEGMENTS) or 1
+    shape.source.arc_segments += count
+    if shape.source.arc_segments > _MAX_SEGMENTS_OF_ARCS:
+        most = f"{_MAX_SEGMENTS_OF_ARCS:,} straight segments"
+        raise shape.error(f"a board's arcs and circles may need {most} at most")
     angles = (first + sweep * index / count for index in range(count + 1))
     return [(centre[0] + radius * math.cos(at), centre[1] + radius * math.sin(at)) for at in angles]
 
@@ -78,7 +84,7 @@ def _arc_through(arc: Node) -> list[Point]:
         radius = (abs(to_middle) ** 2 * to_end - abs(to_end) ** 2 * to_middle) / (2j * bend)
         turned = (to_end - radius) / -radius
         sweep = math.atan2(turned.imag, turned.real) % math.copysign(math.tau, bend)
-    return [*_arc((start[0] + radius.real, start[1] + radius.imag), start, sweep)[:-1], end]
+    return [*_arc(arc, (start[0] + radius.real, start[1] + radius.imag), start, sweep)[:-1], end]
 
 
 def _bezier(shape: Node) -> list[Point]:

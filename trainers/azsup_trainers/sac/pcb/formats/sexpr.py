@@ -19,9 +19,17 @@ _TOKEN = re.compile(
 _FILL = re.compile(r"\(filled_polygon\s[^()]*+(?:\([^()]*+(?:\([^()]*+\)[^()]*+)*+\)[^()]*+)*+\)")
 
 
+@dataclass(slots=True)
+class Source:
+    """What all the nodes of a file share."""
+
+    text: str
+    arc_segments: int = 0  # Made from it so far, which its reader limits.
+
+
 @dataclass(slots=True, eq=False)
 class Node:
-    text: str  # The whole file's.
+    source: Source
     start: int
     end: int = 0
     name: str = ""
@@ -29,7 +37,7 @@ class Node:
     children: list["Node"] = field(default_factory=list)
 
     def error(self, problem: str) -> Malformed:
-        return _error(self.text, self.start, problem)
+        return _error(self.source.text, self.start, problem)
 
     def all(self, *names: str) -> list["Node"]:
         return [child for child in self.children if child.name in names]
@@ -71,14 +79,14 @@ def _error(text: str, offset: int, problem: str) -> Malformed:
 def parse(text: str) -> Node:
     """The file's one top-level list."""
     opened: list[Node] = []
-    position = text.index("(")
+    source, position = Source(text), text.index("(")
     while token := _TOKEN.search(text, position):
         kind, position = token.lastgroup, token.end()
         if kind == "open":
             if opened and (fill := _FILL.match(text, token.start())):
                 position = fill.end()
                 continue
-            node = Node(text, token.start())
+            node = Node(source, token.start())
             if opened:
                 opened[-1].children.append(node)
             opened.append(node)
