@@ -17,6 +17,7 @@ def upgraded(state: Any) -> Any:
     applied = state.get("applied", {})
     return state | {
         "attempt": attempt,
+        "missed_metrics": bool(state.get("metrics")),
         "non_finite": {
             key.removeprefix("non_finite "): _non_finite(text)
             for key, text in texts.items()

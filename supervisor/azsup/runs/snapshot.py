@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from azsup.hardware.processes import Identity, boot_id
+from azsup.runs.extremes import Extremes
 from azsup.runs.records import Timestamp
 from azsup.runs.spec import FORMAT_VERSION
 from azsup.runs.usage import RunUsage
@@ -200,6 +201,8 @@ class Snapshot:
     # Owner: keeper/ingest/
     step: float | None = None
     metrics: dict[str, float] = field(default_factory=dict)
+    extremes: Extremes = field(default_factory=dict)
+    missed_metrics: bool = False  # Some records were never read, so `extremes` is not whole.
     non_finite: dict[str, NonFinite] = field(default_factory=dict)  # The metrics that are, now.
     progress: Progress | None = None
     phase_seconds: dict[str, float] = field(default_factory=dict)
@@ -219,6 +222,7 @@ class Snapshot:
     usage: RunUsage = field(default_factory=RunUsage)
     size_bytes: int | None = None
     disk_full: bool = False
+    gpu_failure: str | None = None  # How the driver or a card has failed since it last worked.
 
     # Owner: runs/folder.py
     dir: str = ""  # Where the folder was when this was written.

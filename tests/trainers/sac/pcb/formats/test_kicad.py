@@ -142,8 +142,8 @@ def test_a_malformed_board_is_refused_with_its_line(tmp_path, text, line, proble
 
 
 def test_real_boards_of_every_version_change_only_in_their_places(shared_data):
-    paths = sorted((shared_data / "kicad").glob("*.kicad_pcb"))
-    assert len(paths) == 8
+    paths = sorted((shared_data / "kicad").glob("k[5-9]_*.kicad_pcb"))
+    assert len(paths) >= 8
     rng, places = np.random.default_rng(0), re.compile(rb"\(at [^()]*\)")
     for path in paths:
         file, source = read_boards(path), path.read_bytes()

@@ -1,0 +1,1 @@
+"""Many runs at once: finding some, ranking them, and what differs between them."""

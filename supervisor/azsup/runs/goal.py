@@ -1,0 +1,65 @@
+"""Which metric a run is judged by, and whether lower or higher is better."""
+
+import functools
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from azsup.errors import UserError
+
+_LOWER_IS_BETTER = re.compile(
+    r"loss|err|ppl|perplexity|cost|mse|mae|wer\b|cer\b|\b(nll|ce|xent|fid|bpb|bpc|mape|lpips)\b"
+)
+_REWARD = re.compile(r"\b(rew|rewards?|returns?)\b")
+_SCORE = re.compile(r"acc|\b(f|auc|auroc|ap|map|m?iou|dice|bleu|rouge\w*|psnr|ssim|top|score)\b")
+_HELD_OUT = re.compile(r"\b(val|valid|validation|eval|evaluation|dev)\b")
+_TEST = re.compile(r"\btest\b")
+_NO_RESULT = re.compile(
+    r"\b(lr|learning rate|time|runtime|seconds?|per s|fps|sps|norm|scale|std|len|length|memory)\b"
+    r"|^(\w+ )?(epochs?|steps?|iter\w*|batch)$"
+)
+
+
+@dataclass(frozen=True)
+class Goal:
+    metric: str
+    lowest: bool
+
+    @classmethod
+    def parse(cls, text: str) -> "Goal":
+        """`NAME`, `NAME:min` or `NAME:max`."""
+        name, colon, way = text.strip().rpartition(":")
+        lowest = {"min": True, "max": False}.get(way.strip().lower())
+        if not colon:
+            return cls.parse(f"{way}:{'min' if lower_is_better(way) else 'max'}")
+        if lowest is None or not name.strip():
+            raise UserError(f'--metric "{text[:80]}": write NAME, NAME:min or NAME:max')
+        return cls(name.strip(), lowest)
+
+
+def _words(name: str) -> str:
+    """`valLoss`, `val/loss` and `VAL_LOSS` are all "val loss"."""
+    return " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower()))
+
+
+@functools.lru_cache(4096)
+def lower_is_better(name: str) -> bool:
+    return bool(_LOWER_IS_BETTER.search(_words(name)))
+
+
+def likely_main(names: Iterable[str]) -> str | None:
+    """Validation comes before training, and a reward before the losses that serve it."""
+    return min(names, key=_preference, default=None)
+
+
+@functools.lru_cache(4096)
+def _preference(name: str) -> tuple[int, int, int]:
+    words = _words(name)
+    if _NO_RESULT.search(words):
+        return 4, 0, 0
+    held_out = 0 if _HELD_OUT.search(words) else 1 if _TEST.search(words) else None
+    loss, reward = "loss" in words, bool(_REWARD.search(words))
+    kinds = [loss, reward, bool(_SCORE.search(words)), lower_is_better(name), True]
+    group = held_out if held_out is not None else 2 if reward and not loss else 3
+    # The plainest name is the total: `val_loss`, and not `val_loss_step` or `val_kl_loss`.
+    return group, kinds.index(True), words.count(" ")

@@ -1,0 +1,63 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from azsup.errors import UserError
+from azsup.runs.extremes import note_value
+from azsup.runs.rules import Comparison, Plateau, parse_rule
+
+NAN = float("nan")
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("val_loss<0.1", Comparison("val_loss", "<", 0.1)),
+        (" eval/mean reward >= -1E3 ", Comparison("eval/mean reward", ">=", -1000)),
+        ("lr!=.5", Comparison("lr", "!=", 0.5)),
+        ("val/loss  Plateau 5", Plateau("val/loss", 5)),
+    ],
+)
+def test_a_rule_is_parsed_and_can_be_written_back(text, rule):
+    assert parse_rule(text) == rule == parse_rule(str(rule))
+
+
+@pytest.mark.parametrize(
+    "text", ["", "loss", "<1", "loss<", "a<b", "a<nan", "0<a<1", "a=>1", "a plateau 0", "a<1+1"]
+)
+def test_anything_else_is_refused(text):
+    with pytest.raises(UserError):
+        parse_rule(text)
+
+
+@given(st.text("ab <>=!1.e-plateu²\n", max_size=20))
+def test_any_text_gives_a_rule_or_an_error(text):
+    try:
+        assert parse_rule(text, allow_text=True).name
+    except UserError as error:
+        assert "rule" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "holds"),
+    [
+        ("a<1", 0.5, True),
+        ("a>=1e-3", "0.001", True),
+        ("a!=1", NAN, False),
+        ("a!=1", None, False),
+        ("a<1", [0], False),
+        ("a=Adam", "adam", True),
+        ("a=true", True, True),
+    ],
+)
+def test_a_comparison_holds_only_for_a_known_value(text, value, holds):
+    assert parse_rule(text, allow_text=True).holds(value) is holds
+
+
+def test_a_plateau_counts_the_values_since_the_best():
+    extremes = {}
+    for step, value in enumerate([NAN, 3, 1, 1, NAN, 2]):
+        note_value(extremes, "loss", value, step)
+    lowest, highest = extremes["loss"]
+    assert (lowest.value, lowest.step, highest.value) == (1, 2, 3)
+    assert [Plateau("loss", count).holds(lowest) for count in (3, 4)] == [True, False]
