@@ -1,6 +1,5 @@
 """One run's part of the report: its cause, result, time per phase, settings and journal."""
 
-import shlex
 import time
 from collections.abc import Iterator
 
@@ -8,6 +7,7 @@ from azsup.insight.why import Explanation, explain
 from azsup.report.charts import COLOURS, line_chart, timeline_chart
 from azsup.report.markup import Html, table, tag
 from azsup.report.panels import read_panels
+from azsup.runs.secrets import command_text, mask_value
 from azsup.runs.status import RunStatus
 from azsup.series.timeline import Timeline
 from azsup.series.usage import usage_history
@@ -96,11 +96,17 @@ def _usage(status: RunStatus) -> Iterator[Html]:
 
 def _settings(status: RunStatus) -> Html:
     rows = [
-        [key, setting_text(each.value), ": ".join(filter(None, (each.source, each.reason)))]
+        [
+            key,
+            setting_text(mask_value(key, each.value)),
+            ": ".join(filter(None, (each.source, each.reason))),
+        ]
         for key, each in status.settings.items()
     ]
     rows += [
-        [key, value, "sweep"] for key, value in status.spec.grid.items() if not status.spec.trainer
+        [key, mask_value(key, value), "sweep"]
+        for key, value in status.spec.grid.items()
+        if not status.spec.trainer
     ]
     if not rows:
         return Html("")
@@ -110,7 +116,7 @@ def _settings(status: RunStatus) -> Html:
 def _launch(status: RunStatus) -> Html:
     spec, attempt, origin = status.spec, status.snapshot.attempt, status.spec.origin
     facts = {
-        "Command": None if spec.trainer else shlex.join(spec.command),
+        "Command": None if spec.trainer else command_text(spec.command),
         "Profile": spec.profile,
         "Branched from": spec.branched_from,
         "Started": time.strftime("%Y-%m-%d %H:%M", time.localtime(spec.created)),
