@@ -13,25 +13,27 @@ from azsup.runs.home import config_dir
 
 SERIES = 8
 _MOST_STYLES = 4096
-_ROLES = {  # Dark, light, and without colour.
-    "background": ("#10141c", "#fbfbfa", ""),
-    "raised": ("#1f2838", "#e2e9f5", ""),
-    "foreground": ("#d5dbe6", "#1f2530", ""),
-    "muted": ("#8792a6", "#5c6675", ""),
-    "off": ("#525c70", "#a3aab5", "dim"),
-    "faint": ("#343e52", "#c6ccd6", "dim"),
-    "accent": ("#6cb6ff", "#0b62c4", ""),
-    "good": ("#6fd38c", "#17793a", ""),
-    "warn": ("#f0c05a", "#946200", "bold"),
-    "bad": ("#ff7b7b", "#c4222f", "bold"),
-    "s0": ("#6cb6ff", "#0b62c4", ""),
-    "s1": ("#ffa657", "#c2570a", ""),
-    "s2": ("#5fd7b0", "#0a8063", ""),
-    "s3": ("#d2a8ff", "#8246d6", ""),
-    "s4": ("#f2dc6b", "#8a7400", ""),
-    "s5": ("#ff8cb8", "#c72c77", ""),
-    "s6": ("#66d9ef", "#00809c", ""),
-    "s7": ("#b4c27a", "#5d7015", ""),
+# Dark, light, and without colour. These are xterm's 256 colours, whose escape codes are half as
+# long as those of true colour, and which look the same in tmux.
+_ROLES: dict[str, tuple[int, int, str]] = {
+    "background": (233, 231, ""),
+    "raised": (236, 254, ""),
+    "foreground": (253, 235, ""),
+    "muted": (246, 241, ""),
+    "off": (240, 248, "dim"),
+    "faint": (238, 251, "dim"),
+    "accent": (75, 26, ""),
+    "good": (78, 28, ""),
+    "warn": (221, 130, "bold"),
+    "bad": (210, 160, "bold"),
+    "s0": (75, 26, ""),
+    "s1": (215, 166, ""),
+    "s2": (79, 29, ""),
+    "s3": (183, 92, ""),
+    "s4": (186, 136, ""),
+    "s5": (211, 162, ""),
+    "s6": (87, 31, ""),
+    "s7": (149, 64, ""),
 }
 # A program's own colours, in the terminal's order, as roles that can be read on either background.
 TERMINAL_COLOURS = ("muted", "bad", "good", "warn", "s0", "s3", "s6", "foreground")
@@ -46,7 +48,10 @@ class Palette:
 
     def __init__(self, dark: bool, colour: bool = True) -> None:
         self.dark, self.colour = dark, colour
-        self._roles = {role: styles[not dark if colour else 2] for role, styles in _ROLES.items()}
+        self._roles = {
+            role: f"color({styles[not dark]})" if colour else styles[2]
+            for role, styles in _ROLES.items()
+        }
         self._styles: dict[str, Style] = {}
 
     def style(self, words: str) -> Style:
@@ -85,7 +90,10 @@ class Palette:
 
 def textual_theme(dark: bool) -> Theme:
     """The same colours, for the dialogs."""
-    roles = {role: styles[not dark] for role, styles in _ROLES.items()}
+    roles = {
+        role: Color.from_ansi(on_dark if dark else on_light).get_truecolor().hex
+        for role, (on_dark, on_light, _) in _ROLES.items()
+    }
     return Theme(
         name=theme_name(dark),
         dark=dark,
