@@ -30,9 +30,8 @@ from azsup_trainers.transformer.data.loader import Loader
 from azsup_trainers.transformer.data.plan import Position, plan_steps
 from azsup_trainers.transformer.registration import TRAINER
 from azsup_trainers.transformer.settings import TransformerSettings
-from azsup_trainers.transformer.train.devices import open_backend
 from azsup_trainers.transformer.train.learner import open_learner
-from azsup_trainers.transformer.train.loop import batching
+from azsup_trainers.transformer.train.loop import batching, open_backend
 from azsup_trainers.transformer.train.ranks import Ranks
 from azsup_trainers.transformer.train.update import learning_rate
 

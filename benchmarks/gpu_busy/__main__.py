@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import ctypes
 import importlib
 import os
 import sys
@@ -44,6 +45,15 @@ def count(name: str, profile: str, changes: list[str], quick: bool) -> dict[str,
     return {phase: each for phase, each in counts.phases.items() if phase not in left_out}
 
 
+def _keep_all_memory() -> None:
+    """Or handing the "card's" memory back to the kernel would count as the host's own work."""
+    mmap_max, trim_threshold = -4, -1
+    with contextlib.suppress(OSError, AttributeError):
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_max, 0)
+        mallopt(trim_threshold, -1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu_busy")
     parser.add_argument("trainers", nargs="*", metavar="TRAINER", help=", ".join(TRAINERS))
@@ -55,6 +65,7 @@ def main() -> None:
     if unknown := set(options.trainers) - set(TRAINERS):
         parser.error(f"no trainer is named {min(unknown)}. Choose from {', '.join(TRAINERS)}")
     torch.set_num_threads(1)
+    _keep_all_memory()
     print(
         f"Simulated, not measured: an RTX 3060's roofline, {timeline.LAUNCH_S * 1e6:.0f} µs a "
         "launch, and this host's own CPU time."

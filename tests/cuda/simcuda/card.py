@@ -131,6 +131,13 @@ class Event:
 
     def record(self, stream=None):
         self.clock, self._asked = (stream or current_stream()).clock.copy(), False
+        self._at = max(self.clock[DONE_AT], timeline.now())
+
+    def elapsed_time(self, end):
+        """Predicted milliseconds."""
+        if not end.clock <= host_clock:
+            raise fault("CUDA error: device not ready")
+        return 1000 * (end._at - self._at)
 
     def wait(self, stream=None):
         (stream or current_stream()).wait_event(self)

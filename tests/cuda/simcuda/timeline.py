@@ -87,6 +87,11 @@ def launch(index, launches, gpu_s):
     return _free_at[index]
 
 
+def now():
+    catch_up()
+    return _host_at
+
+
 def wait_until(done_at):
     global _host_at
     catch_up()

@@ -106,3 +106,20 @@ def test_sigkill_at_any_moment_of_a_save_loses_nothing_older(tmp_path):
         steps.append(newest.step)
         store.save(4, WEIGHTS, {})
     assert len(steps) > 10 and steps == sorted(steps) and set(steps) == {2, 3}
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", MANIFEST])
+def test_a_damaged_checkpoint_is_refused_and_the_newest_whole_one_offered(store, tmp_path, name):
+    first, second, third = (store.save(step, WEIGHTS, {}, best=True) for step in (1, 2, 3))
+    for path in (second / STATE, third / name):
+        path.write_bytes(path.read_bytes()[:-8])
+    for reference in (tmp_path, third):
+        with pytest.raises(UserError, match=f"{third} is damaged.*give {first} instead"):
+            open_best(str(reference), "toy").weights()
+    assert open_best(str(first), "toy").weights()["w"].sum() == 3
+
+
+def test_damage_to_an_older_checkpoint_does_not_hide_the_best(store, tmp_path):
+    first, _ = (store.save(step, WEIGHTS, {}, best=True) for step in (1, 2))
+    (first / MANIFEST).unlink()
+    assert open_best(str(tmp_path), "toy").step == 2

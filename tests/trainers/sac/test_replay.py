@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from azsup.trainer import TrainerError, UserError
 from azsup_trainers.common.device import Compute
 from azsup_trainers.sac import replay as replay_module
-from azsup_trainers.sac.replay import Replay
-from azsup_trainers.sac.replay_place import place_replay
+from azsup_trainers.sac.replay import Replay, place_replay
 from azsup_trainers.sac.task import Shape
 from tests.trainers.sac.small import job_in
 

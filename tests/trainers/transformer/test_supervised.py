@@ -1,8 +1,12 @@
 """Through the real `azsup` command."""
 
+import re
+
+import pytest
 import torch
 
-from azsup_trainers.common.checkpoint import Checkpoint
+from azsup.trainer import UserError
+from azsup_trainers.common.checkpoint import Checkpoint, open_best
 from tests.trainers.transformer.small import SMALL, newest, run
 
 
@@ -46,6 +50,12 @@ def test_a_run_is_paused_stopped_resumed_exported_and_used(azsup, numbers, tmp_p
         "\n"
     )
     assert [bool(line) for line in lines] == [True, False, True, False]
+
+    (open_best("r", "transformer").path / "weights.safetensors").write_bytes(b"")
+    with pytest.raises(UserError, match="does not match its checksum") as refusal:
+        open_best("r", "transformer")
+    offered = re.search(r"give (r/\S+)", str(refusal.value))[1]
+    assert open_best(offered, "transformer").weights()
 
 
 def test_unequal_files_are_refused_before_a_run_is_made(azsup, numbers):

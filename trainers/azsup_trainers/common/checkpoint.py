@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,11 +17,16 @@ FORMAT_VERSION = 1
 MANIFEST = "checkpoint.json"
 WEIGHTS = "weights.safetensors"
 STATE = "state.safetensors"
+_NAME = re.compile(r"\d{6}-step-\d+")
 
 
 class DamagedCheckpoint(UserError):
     def __init__(self, path: Path, reason: str) -> None:
-        super().__init__(f"checkpoint {path} is damaged: {reason}. Use another one")
+        others = (each for each in reversed(saved_in(path.parent)) if each != path)
+        offer = "Use another one, or restore it from a copy"
+        if _NAME.fullmatch(path.name) and (whole := next(filter(_is_whole, others), None)):
+            offer = f"To use the newest whole one, give {shlex.quote(str(whole))} instead"
+        super().__init__(f"checkpoint {path} is damaged: {reason}. {offer}")
         self.reason = reason
 
 
@@ -95,6 +102,14 @@ def _checksum(path: Path) -> int:
     return value
 
 
+def _is_whole(path: Path) -> bool:
+    try:
+        checksums = json.loads((path / MANIFEST).read_bytes())["checksums"]
+        return all(_checksum(path / name) == value for name, value in checksums.items())
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return False
+
+
 def saved_in(folder: Path) -> list[Path]:
     """A folder's checkpoints, oldest first."""
     return sorted(folder.glob("[0-9]" * 6 + "-step-*[0-9]"))
@@ -103,10 +118,12 @@ def saved_in(folder: Path) -> list[Path]:
 def open_best(reference: str, trainer: str) -> Checkpoint:
     """For a trainer's own commands: a run's name, a checkpoint, an export or an `--out` folder."""
     path = best_checkpoint(reference, trainer)
-    if (path / MANIFEST).exists():
+    if found := saved_in(path):
+        newest_first = map(Checkpoint.open, reversed(found))
+        checkpoint = next((each for each in newest_first if each.best), None)
+        checkpoint = checkpoint or Checkpoint.open(found[-1])
+    elif _NAME.fullmatch(path.name) or any((path / name).exists() for name in (MANIFEST, WEIGHTS)):
         checkpoint = Checkpoint.open(path)
-    elif found := [Checkpoint.open(each) for each in saved_in(path)]:
-        checkpoint = ([each for each in found if each.best] or found)[-1]
     else:
         raise UserError(f"{path} holds no checkpoint. Give a run's name or an exported folder")
     if checkpoint.trainer != trainer:

@@ -78,6 +78,12 @@ def open_job_device(job: Job[Any], small: bool = False) -> Compute:
     return compute
 
 
+def note_idle_cards(job: Job[Any], compute: Compute, advice: str) -> None:
+    """For a trainer that computes on one card."""
+    if compute.is_cuda and (count := torch.cuda.device_count()) > 1:
+        job.note(f"using one of the {count} visible GPUs, {compute.device}. {advice}")
+
+
 def open_command_device(name: str, precision: str = "auto") -> Compute:
     """`open_device` for a trainer's own command, whose `--device` is `name`."""
     try:

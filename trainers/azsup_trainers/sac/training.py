@@ -9,7 +9,7 @@ import torch
 
 import azsup
 from azsup.trainer import Job
-from azsup_trainers.common.device import Compute, open_job_device
+from azsup_trainers.common.device import Compute, note_idle_cards, open_job_device
 from azsup_trainers.common.failures import non_finite
 from azsup_trainers.common.graphs import open_graphs
 from azsup_trainers.common.micro_batch import MicroBatch
@@ -18,7 +18,7 @@ from azsup_trainers.sac import PCB
 from azsup_trainers.sac.agent import Agent
 from azsup_trainers.sac.checkpoints import Checkpoints
 from azsup_trainers.sac.learner import Rates
-from azsup_trainers.sac.replay_place import place_replay
+from azsup_trainers.sac.replay import place_replay
 from azsup_trainers.sac.settings import SacSettings
 from azsup_trainers.sac.summary import performance
 from azsup_trainers.sac.task import Floats, Task
@@ -43,7 +43,10 @@ def open_compute(job: Job[SacSettings]) -> Compute:
     settings = job.settings
     # Only the layers from hidden to hidden would use 16 bits.
     products = int(settings.batch_size) * settings.hidden**2 * (settings.layers - 1)
-    return open_job_device(job, small=settings.cuda_graphs and products < _WORTH_16_BITS)
+    # A run without graphs keeps the precision that `auto` has always given it.
+    compute = open_job_device(job, small=settings.cuda_graphs and products < _WORTH_16_BITS)
+    note_idle_cards(job, compute, "SAC gains nothing from more")
+    return compute
 
 
 def _open_task(job: Job[SacSettings]) -> Task:

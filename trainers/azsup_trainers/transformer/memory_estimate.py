@@ -11,6 +11,7 @@ _PROCESS_BYTES, _WORKER_BYTES = 520 * _MB, 35 * _MB
 _CUDA_HOST_BYTES, _CUDA_CONTEXT_BYTES = 1500 * _MB, 600 * _MB
 _TOKENS_A_SENTENCE = 40
 _GENERATED_PIECES = 1000
+_CHUNK_LOGITS = 2**25
 
 
 class Sizes(Protocol):
@@ -54,6 +55,7 @@ def estimate_memory(settings: Sizes) -> Memory:
         held = (5 + threads) * weight_bytes + 4 * floats * min(threads, settings.accumulate)
         return Memory(host_bytes + held)
     float_bytes = 4 if settings.precision == "fp32" else 3  # Norms and residuals stay in fp32.
-    logit_bytes = 14 * tokens * pieces  # Logits, log-probabilities, and their gradients.
+    # A chunk's logits and shares, and the output layer's copies and gradients.
+    logit_bytes = 8 * min(tokens * pieces, _CHUNK_LOGITS) + 12 * pieces * width
     on_gpu = _CUDA_CONTEXT_BYTES + 5 * weight_bytes + float_bytes * floats + logit_bytes
     return Memory(host_bytes + _CUDA_HOST_BYTES + 3 * weight_bytes, on_gpu)

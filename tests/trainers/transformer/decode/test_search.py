@@ -3,6 +3,7 @@ import math
 
 import pytest
 import torch
+from simcuda import phases
 
 from azsup_trainers.transformer.decode.decoder import CachedDecoder
 from azsup_trainers.transformer.decode.search import Search, beam_search
@@ -80,3 +81,18 @@ def test_a_sentence_translates_the_same_alone_or_in_a_batch(tmp_path, beam):
     together = translate(range(8))
     assert together == [translate([pair])[0] for pair in range(8)]
     assert len(set(map(len, together))) > 2
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+@torch.no_grad()
+def test_on_a_gpu_it_finds_the_same_and_waits_once_a_token(simulated_card, tmp_path, beam):
+    corpus, tokens, found = random_corpus(tmp_path, longest=4), [], []
+    for device in ("cpu", "cuda"):
+        (batch,) = step_of(corpus, range(4), device=device).batches
+        decoder = CachedDecoder(random_model().to(device), batch.source, batch.source_lengths)
+        tokens.clear()
+        with phases.phase(device) as counted:
+            search = Search(END, beam=beam)
+            found += [beam_search(decoder, batch.source_lengths, search, lambda: tokens.append(1))]
+    assert found[0] == found[1]
+    assert counted["syncs"] == len(tokens) + 2  # And for the longest limit, and for the result.

@@ -23,7 +23,7 @@ def loss_and_gradients(model, batch, ops, bf16=False):
 
 @pytest.mark.parametrize(("d_model", "shared"), [(32, False), (24, True)])
 def test_the_cpu_tricks_compute_what_the_plain_operations_do(corpus, monkeypatch, d_model, shared):
-    monkeypatch.setitem(loss._CHUNK_ROWS, torch.float32, 16)
+    monkeypatch.setitem(loss._CPU_CHUNK_ROWS, torch.float32, 16)
     model, (batch,) = random_model(d_model, shared), step_of(corpus, range(12)).batches
     fast, plain = (loss_and_gradients(model, batch, ops) for ops in (CpuOps(), Ops()))
     torch.testing.assert_close(fast, plain, rtol=1e-4, atol=1e-4)

@@ -10,6 +10,7 @@ import torch
 
 import azsup
 from azsup_trainers.common.checkpoint import saved_in
+from azsup_trainers.transformer.train.ranks import Ranks
 from tests.trainers.transformer.small import SMALL, newest, number_pairs, run, values, write_pairs
 from tests.trainers.transformer.train import two_ranks
 
@@ -59,3 +60,9 @@ def test_two_ranks_make_the_updates_of_one_process_and_a_stop_saves_once(tmp_pat
     one, two = newest(tmp_path / "one"), newest(tmp_path / "two")
     torch.testing.assert_close(two.state()["updater"], one.state()["updater"], atol=1e-5, rtol=1e-3)
     torch.testing.assert_close(two.weights(), one.weights(), atol=1e-4, rtol=1e-3)
+
+
+def test_world_size_alone_does_not_make_a_run_distributed(monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "4")
+    monkeypatch.delenv("RANK", raising=False)
+    assert Ranks.from_environment() == Ranks()

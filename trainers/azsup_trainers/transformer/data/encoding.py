@@ -1,10 +1,14 @@
 """Filling a folder of the cache: vocabularies, the two corpora, and what to tell the user."""
 
 import functools
+import hashlib
+import heapq
 import itertools
 import json
 import math
+import random
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import azsup
@@ -13,7 +17,6 @@ from azsup_trainers.common.workers import WorkerPool
 from azsup_trainers.transformer.data.corpus import EncodedPair, write_corpus
 from azsup_trainers.transformer.data.generated import GeneratedPairs
 from azsup_trainers.transformer.data.pairs import Pair, PairFiles, Skips
-from azsup_trainers.transformer.data.sample import sample_pairs
 from azsup_trainers.transformer.data.vocabulary import Vocabularies, Vocabulary, train_in_worker
 from azsup_trainers.transformer.settings import TransformerSettings
 
@@ -26,6 +29,9 @@ _CHUNK_PAIRS = 1000
 _MOST_VALID_PAIRS = 10_000
 _SAMPLED_PAIRS_A_PIECE = 12
 _SAMPLED_PAIRS = 50_000, 1_000_000
+_MOST_HELD_OUT = 1000
+_ONE_HELD_OUT_IN = 20
+_SAMPLED_CHARS = 1000  # SentencePiece ignores longer sentences.
 
 
 def encode_data(
@@ -135,3 +141,35 @@ def _encoded(
                 kept.append(([*source_ids, source.end], [*target_ids, target.end]))
                 written.update(target_ids)
         yield kept
+
+
+@dataclass(frozen=True)
+class Sample:
+    count: int
+    pairs: list[Pair]
+    held_out: list[Pair]
+
+
+def sample_pairs(pairs: Iterable[Pair], sample_size: int, hold_out: bool) -> Sample:
+    """One pass in bounded memory, for the pairs to train vocabularies on and those to hold out.
+
+    Held out are the pairs whose sources hash highest, so the file's order does not matter.
+    """
+    rng, count = random.Random(0), 0
+    sample: list[Pair] = []
+    highest: list[tuple[bytes, Pair]] = []
+    sources: set[str] = set()
+    for count, pair in enumerate(pairs, 1):
+        slot = count - 1 if count <= sample_size else rng.randrange(count)
+        if slot < sample_size:
+            cut = Pair(pair.place, pair.source[:_SAMPLED_CHARS], pair.target[:_SAMPLED_CHARS])
+            sample[slot : slot + 1] = [cut]
+        if hold_out and pair.source not in sources:
+            sources.add(pair.source)
+            heapq.heappush(highest, (hashlib.sha256(pair.source.encode()).digest(), pair))
+            if len(highest) > _MOST_HELD_OUT:
+                sources.remove(heapq.heappop(highest)[1].source)
+    # By distinct sources, since each takes all its repeats out of training with it.
+    distinct = count if len(highest) == _MOST_HELD_OUT else len(highest)
+    held_out = [pair for _, pair in heapq.nlargest(-(-distinct // _ONE_HELD_OUT_IN), highest)]
+    return Sample(count, sample, held_out)

@@ -34,7 +34,7 @@ def beam_search(
     best = torch.full((count, longest), search.end, device=device)
     best_scores = torch.full((count,), -math.inf, device=device)
     endings = torch.zeros(count, dtype=torch.long, device=device)
-    banned = torch.tensor([search.end, *search.banned], device=device)
+    banned = torch.tensor([search.end, *search.banned]).to(device, non_blocking=True)
     # Of the sentences still going:
     going = torch.arange(count, device=device)
     written = torch.full((count, 1, 1), search.end, device=device)  # [sentences, beam, length]
@@ -57,13 +57,15 @@ def beam_search(
         ends = ((rivals < search.beam) & (length > 0)) | at_limit[:, None]
         penalty = (length + 1) ** search.length_penalty
         score, which = (ending.masked_fill(~ends, -math.inf) / penalty).max(1)
-        better = score > best_scores[going]
-        best_scores[going[better]] = score[better]
-        best[going[better], :length] = written[each, which, 1:][better]
+        better = score > best_scores[going]  # Indexing with it would wait for the device.
+        best_scores[going] = torch.where(better, score, best_scores[going])
+        ended, so_far = written[each, which, 1:], best[going, :length]
+        best[going, :length] = torch.where(better[:, None], ended, so_far)
         endings[going] += ends.sum(1)
 
         # Enough endings are not enough: poor ones can come first while the best is still going.
         beaten = best_scores[going] >= scores[:, 0] / penalty
+        # The one wait for each token: the host has to know how many are left.
         left = each[~(at_limit | (beaten & (endings[going] >= search.beam)))]
         if len(left) == 0:
             break

@@ -85,8 +85,9 @@ class Translator:
         self, batch: list[list[int]], search: Search, safe_point: SafePoint
     ) -> list[list[int]]:
         device = self.compute.device
-        source = pad_sequence([torch.tensor(ids) for ids in batch], batch_first=True).to(device)
-        lengths = torch.tensor([len(ids) for ids in batch], device=device)
+        source = pad_sequence([torch.tensor(ids) for ids in batch], batch_first=True)
+        source = source.to(device, non_blocking=True)
+        lengths = torch.tensor([len(ids) for ids in batch]).to(device, non_blocking=True)
         limits = (3 * lengths + 10).clamp_max(2 * self.max_length)
         # On the CPU, matmuls of a row or so a sentence gain nothing from bf16.
         compute = self.compute if self.compute.is_cuda else Compute(device, "fp32")

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from azsup_trainers.transformer.model.cpu_attention import Layout, attend, attend_backward
-from azsup_trainers.transformer.model.loss import chunked_loss
 from azsup_trainers.transformer.model.ops import Ops, Rows
 
 _MASK_OFFSETS = 1 << 20
@@ -40,9 +39,6 @@ class CpuOps(Ops):
 
     def attend(self, q: Tensor, rows: Rows, kv: Tensor, memory: Rows) -> Tensor:
         return _attention(q.float(), kv.float(), rows, memory, False)
-
-    def loss(self, hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-        return chunked_loss(hidden, weight, labels, smoothing)
 
     def _mask(self, x: Tensor) -> Tensor:
         """A random stretch of one long mask. Drawing a new one costs more than a matmul."""

@@ -7,15 +7,19 @@ import torch
 from torch import Tensor
 
 # An fp32 matmul needs many rows to reach its speed. A bf16 one is soon waiting for memory.
-_CHUNK_ROWS = {torch.float32: 512, torch.bfloat16: 128}
+_CPU_CHUNK_ROWS = {torch.float32: 512, torch.bfloat16: 128}
+# Every chunk adds to the whole weight's gradient, so on a GPU they are few.
+_GPU_CHUNK_LOGITS = 2**25
 
 
 def chunked_loss(hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-    """As `Ops.loss`, without ever holding all the logits."""
-    # Not fp16, which would need the scaler's factor before the backward pass brings it.
-    bf16 = torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16
-    dtype = torch.bfloat16 if bf16 else torch.float32
-    with torch.autocast("cpu", enabled=False):
+    """Cross-entropy of `hidden @ weight.T`, summed, without ever holding all the logits."""
+    kind, dtype = "cuda" if hidden.is_cuda else "cpu", torch.float32
+    if torch.is_autocast_enabled(kind):
+        dtype = torch.get_autocast_dtype(kind)
+    if kind == "cpu" and dtype == torch.float16:  # It is emulated there.
+        dtype = torch.float32
+    with torch.autocast(kind, enabled=False):
         hidden = hidden.float()
         return _loss(hidden, weight, labels, smoothing, dtype, torch.is_grad_enabled())
 
@@ -34,22 +38,22 @@ class _Loss(torch.autograd.Function):
         dtype: torch.dtype,
         learning: bool,
     ) -> Tensor:
-        aim = torch.lerp(weight[labels], weight.mean(0), smoothing)
+        aim = torch.lerp(weight.index_select(0, labels), weight.mean(0), smoothing)
         loss, d_hidden = -(hidden * aim).sum(), -aim
         if learning:
             d_weight = (hidden.sum(0) * (-smoothing / len(weight))).repeat(len(weight), 1)
             d_weight.index_add_(0, labels, hidden, alpha=smoothing - 1)
             context.save_for_backward(d_hidden, d_weight)
-        weight, chunks = weight.to(dtype), -(-len(hidden) // _CHUNK_ROWS[dtype])
+        on_gpu = hidden.is_cuda
+        size = max(1, _GPU_CHUNK_LOGITS // len(weight)) if on_gpu else _CPU_CHUNK_ROWS[dtype]
+        weight, chunks = weight.to(dtype), -(-len(hidden) // size)
         parts = (
             each.tensor_split(chunks) for each in (hidden.to(dtype), d_hidden, labels[:, None])
         )
         for rows, d_rows, wanted in zip(*parts, strict=True):
-            logits = (rows @ weight.T).float()
-            logit = logits.gather(1, wanted)
-            shares = torch.softmax(logits, 1, out=logits)
+            logits = rows @ weight.T
+            shares, share, logit = _gpu_softmax(logits) if on_gpu else _cpu_softmax(logits, wanted)
             # logsumexp from any one logit and its share, which saves a pass.
-            share = shares.gather(1, wanted).clamp_min(torch.finfo().tiny)
             loss += (logit - share.log()).sum()
             if learning and dtype == torch.float32:
                 d_rows.addmm_(shares, weight)
@@ -67,3 +71,21 @@ class _Loss(torch.autograd.Function):
 
 
 _loss: Callable[..., Tensor] = _Loss.apply
+
+
+def _cpu_softmax(logits: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The shares, and for each row one share and its logit, in fp32."""
+    logits = logits.float()
+    logit = logits.gather(1, wanted)
+    shares = torch.softmax(logits, 1, out=logits)
+    return shares, shares.gather(1, wanted).clamp_min(torch.finfo().tiny), logit
+
+
+def _gpu_softmax(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The same without an fp32 copy: the kernel sums in fp32 anyway.
+
+    Shares need no loss scaling in fp16, and the largest of a row cannot underflow.
+    """
+    shares = torch.softmax(logits, 1)
+    share, place = shares.max(1, keepdim=True)
+    return shares, share.float(), logits.gather(1, place).float()

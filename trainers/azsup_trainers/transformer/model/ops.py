@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from azsup_trainers.transformer.model.loss import chunked_loss
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -59,8 +61,7 @@ class Ops:
 
     def loss(self, hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
         """Cross-entropy of `hidden @ weight.T`, summed over the tokens."""
-        logits = F.linear(hidden, weight).float()
-        return F.cross_entropy(logits, labels, reduction="sum", label_smoothing=smoothing)
+        return chunked_loss(hidden, weight, labels, smoothing)
 
 
 def by_sentence(x: Tensor, sentences: int) -> list[Tensor]:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from azsup_trainers.common.checkpoint import sync
@@ -38,7 +39,7 @@ class RecentWeights:
             path.unlink()
 
     def available(self, steps: list[int]) -> list[int]:
-        return [step for step in steps[-self._count :] if self._path(step).exists()]
+        return [step for step in steps[-self._count :] if _is_readable(self._path(step))]
 
     def mean(self, steps: list[int], safe_point: SafePoint) -> Weights:
         total: Weights = read_tree(self._path(steps[0]))
@@ -50,3 +51,12 @@ class RecentWeights:
 
     def _path(self, step: int) -> Path:
         return self._folder / f"step-{step}.safetensors"
+
+
+def _is_readable(path: Path) -> bool:
+    """No checksum is needed: a mean is kept only if it validates best."""
+    try:
+        with safe_open(path, "pt"):
+            return True
+    except (OSError, SafetensorError):
+        return False

@@ -3,14 +3,17 @@
 import contextlib
 from collections.abc import Iterator
 
+import torch
+
 import azsup
 from azsup.trainer import Job
+from azsup_trainers.common.device import Compute, note_idle_cards, open_device, open_job_device
 from azsup_trainers.common.streams import Streams
 from azsup_trainers.transformer.data.batch import Step
 from azsup_trainers.transformer.data.loader import Loader
 from azsup_trainers.transformer.data.plan import Batching, plan_steps
 from azsup_trainers.transformer.settings import TransformerSettings
-from azsup_trainers.transformer.train.devices import open_backend, open_compute
+from azsup_trainers.transformer.train.backend import Backend
 from azsup_trainers.transformer.train.leader import Leader, Order
 from azsup_trainers.transformer.train.learner import DEADLINE_S, Learner, open_learner
 from azsup_trainers.transformer.train.ranks import FollowerJob, Ranks
@@ -93,3 +96,33 @@ class Training:
         """Within a step, where ranks are not at the same place."""
         if self._ranks.count == 1:
             self._safe_point()
+
+
+def open_compute(job: Job[TransformerSettings], ranks: Ranks) -> Compute:
+    if ranks.leads:
+        compute = open_job_device(job)
+        if ranks.count == 1:
+            note_idle_cards(job, compute, "To train on several, run it with --gpus N")
+        return compute
+    name = job.settings.device
+    if name.startswith("cuda"):
+        name = f"cuda:{(torch.device(name).index or 0) + ranks.local_rank}"
+    return open_device(name, job.settings.precision)
+
+
+def open_backend(job: Job[TransformerSettings], compute: Compute, ranks: Ranks) -> Backend:
+    """Does what is slow to start now, before requests have to be answered in time."""
+    settings = job.settings
+    torch.optim.SGD([torch.zeros(1)])  # The first optimiser imports torch's compiler.
+    if settings.threads:
+        threads = max(1, settings.threads // ranks.local_count)
+        if threads != settings.threads and ranks.leads:
+            job.note(f"threads={settings.threads} are shared: {threads} for each rank")
+        torch.set_num_threads(threads)
+    if compute.is_cuda:
+        # cuDNN's attention builds a plan for each new shape, and every batch has one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+        return Backend()
+    from azsup_trainers.transformer.train.cpu_backend import CpuBackend  # Imports numba.
+
+    return CpuBackend(torch.get_num_threads(), settings.d_model // settings.heads)
