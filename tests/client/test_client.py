@@ -23,7 +23,7 @@ def test_the_client_needs_only_the_standard_library_and_the_command_line_no_torc
         "new = {name.partition('.')[0] for name in set(sys.modules) - before}\n"
         "assert new - sys.stdlib_module_names == {'azsup'}, new\n"
         "from azsup.cli.app import build_app; build_app()\n"
-        "import azsup.keeper.serving, azsup.launch.trainers\n"
+        "import azsup.keeper.main, azsup.launch.trainers\n"
         "print(sorted({'torch', 'numba', 'numpy'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

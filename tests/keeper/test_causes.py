@@ -1,6 +1,5 @@
 from azsup.keeper.diagnosis import causes
 from azsup.keeper.diagnosis.diagnose import Death, diagnose
-from azsup.keeper.lifecycle import Restart, after_exit
 from azsup.runs.snapshot import Cause
 from tests.keeper import causes_page
 
@@ -22,5 +21,5 @@ def test_a_new_kind_of_cause_is_one_entry(monkeypatch):
     monkeypatch.setattr(causes, "KNOWN", (*causes.KNOWN, new))
     cause = diagnose(Death(1, ["step 1", "XlaError: HBM exhausted"]))
     assert (cause.kind, cause.message) == ("tpu_oom", "the TPU is full: XlaError: HBM exhausted")
-    assert after_exit(cause, False, 1, 3) == Restart(1) and causes.lowers_settings(cause.kind)
+    assert cause.retryable and causes.lowers_settings(cause.kind)
     assert diagnose(Death(1, [], reported=Cause("tpu_oom", "full"))).fix == "Use less"

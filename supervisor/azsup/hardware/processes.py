@@ -148,12 +148,49 @@ def label(process: Process) -> str:
     return " ".join(shown)[:80]
 
 
-def open_files(pid: int) -> list[str]:
+def program(process: Process) -> str:
+    """The executable's name. A script with a #! line has its own as the process's."""
+    try:
+        return os.path.basename(os.readlink(f"/proc/{process.pid}/exe")).removesuffix(" (deleted)")
+    except OSError:
+        return process.name
+
+
+def _value(pid: int, name: str, key: bytes) -> bytes:
+    return next(iter(_read(pid, name).partition(key + b":")[2].split()), b"")
+
+
+def survives(pid: int, number: int) -> bool:
+    """Whether a signal would not end it at once: it has a handler, or ignores or blocks it."""
+    masks = [_value(pid, "status", key) for key in (b"SigCgt", b"SigIgn", b"SigBlk")]
+    return any(int(mask or b"0", 16) >> (number - 1) & 1 for mask in masks)
+
+
+def handles(pid: int, number: int) -> bool:
+    return bool(int(_value(pid, "status", b"SigCgt") or b"0", 16) >> (number - 1) & 1)
+
+
+def written_bytes(pid: int) -> int:
+    """To files, pipes and sockets alike."""
+    return int(_value(pid, "io", b"wchar") or 0)
+
+
+def zombie_status(identity: Identity) -> int | None:
+    """How a process ended, while its parent has not collected it. Negative for a signal."""
+    fields = _read(identity.pid, "stat").rpartition(b") ")[2].split()
+    if len(fields) < 50 or fields[0] != b"Z" or int(fields[19]) != identity.started:
+        return None
+    return os.waitstatus_to_exitcode(int(fields[49]))
+
+
+def open_files(pid: int, first: int = 0) -> list[str]:
+    """What its descriptors are open to, from the number `first` on."""
     paths = []
     with contextlib.suppress(OSError):
         for descriptor in os.listdir(f"/proc/{pid}/fd"):
             with contextlib.suppress(OSError):
-                paths.append(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
+                if int(descriptor) >= first:
+                    paths.append(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
     return paths
 
 

@@ -15,7 +15,7 @@ def main() -> None:
     # Held back until there is a keeper to hear them.
     signal.pthread_sigmask(signal.SIG_SETMASK, {signal.SIGTERM, signal.SIGINT, signal.SIGUSR1})
     try:
-        from azsup.keeper.serving import serve
+        from azsup.keeper.main import serve
 
         status = serve(mode, Path(path), int(lock[0]) if lock else None)
     except Exception as error:

@@ -62,6 +62,8 @@ class Publisher:
         snapshot, attempt = self._snapshot, self._snapshot.live_attempt
         orders: dict[str, Any] = {
             "state": "stop" if attempt and attempt.ending else "pause" if wanted.pause else "run",
+            # On the run's clock: when the processes will be terminated, saved or not.
+            "grace_ends_s": attempt.ending.terminate_at_s if attempt and attempt.ending else None,
             "save": None if wanted.save == snapshot.save_answered else wanted.save,
             "settings": wanted.settings,
             "lowered": snapshot.lowered,

@@ -2,12 +2,13 @@
 
 Times named `_s` are readings of the run's clock, which stands still during a pause.
 Each group of fields names its owner, the only code that may change them. The methods here reset
-them for a new attempt or a resume.
+them.
 """
 
 import enum
 import os
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -18,7 +19,7 @@ from azsup.runs.spec import FORMAT_VERSION
 from azsup.runs.usage import RunUsage
 
 # Why an attempt is being ended. "leftovers" are the processes of a trainer that is already gone.
-Reason = Literal["stop", "release", "timeout", "stall", "interrupted", "leftovers"]
+Reason = Literal["stop", "release", "timeout", "stall", "raised", "interrupted", "leftovers"]
 
 
 class State(enum.StrEnum):
@@ -92,16 +93,51 @@ class Progress:
 
 
 @dataclass
+class Trainer:
+    """A process that is asked to stop."""
+
+    identity: Identity
+    label: str
+    survives: bool  # The stop signal does not end it at once.
+    main: bool  # It is the one whose work is at stake, or one of them.
+
+
+@dataclass
+class Launcher:
+    identity: Identity
+    wraps: bool  # It was given the command that it runs, and so ends with it.
+    children: list[Identity] = field(default_factory=list)  # Its trainers, or further launchers.
+    released_s: float | None = None  # When the last of them had gone.
+
+
+@dataclass
+class JobStep:
+    """What one `srun` of the attempt runs."""
+
+    srun: Identity
+    id: str | None = None  # JOB.STEP, once Slurm has started it.
+    tasks: list[Identity] = field(default_factory=list)  # If all of them are on this machine.
+
+
+@dataclass
 class Ending:
     """An attempt on its way out."""
 
+    # Owner: keeper/states.py
     reason: Reason
     terminate_at_s: float
     cause: Cause | None = None
+
+    # Owner: keeper/process/
+    trainers: list[Trainer] = field(default_factory=list)
+    launchers: list[Launcher] = field(default_factory=list)
+    steps: list[JobStep] = field(default_factory=list)
     signalled: list[Identity] = field(default_factory=list)
-    held: list[Identity] = field(default_factory=list)  # Shells, frozen until their script ends.
+    held: list[Identity] = field(default_factory=list)  # Launchers, frozen while others save.
     terminated: bool = False
+    outlasted: bool = False  # A trainer was still there when the grace ended.
     killed: bool = False
+    cut_short: str | None = None  # How a process was ended before it had ended by itself.
 
 
 @dataclass
@@ -140,6 +176,7 @@ class Attempt:
     under_way: bool = False
     checks_in: bool = False
     checked_in: list[int] = field(default_factory=list)  # Their pids.
+    training: list[int] = field(default_factory=list)  # The pids that have reported a step.
     can_save: bool = False
     at_safe_point: bool = False
     logs_metrics: bool = False
@@ -153,7 +190,15 @@ class Attempt:
     # Owner: keeper/liveness.py
     active_s: float = 0.0  # The last sign of life.
     signs_of_life: int = 0
+    repeats_itself: bool = False  # It has printed since, but nothing new.
     stall: str | None = None  # How long it has been quiet, once that is worth a warning.
+
+    def leave_safe_point(self) -> None:
+        self.at_safe_point = False
+
+    def forget_phases_but(self, pids: Collection[int | None]) -> None:
+        """A worker that died inside a phase has left it open."""
+        self.phases = [phase for phase in self.phases if phase.pid in pids]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from azsup.errors import UserError
 from azsup.hardware import cgroups
-from azsup.keeper.diagnosis.causes import NOT_STARTED, SHIM_KILLED
+from azsup.keeper.diagnosis.causes import DISK_FULL, NOT_STARTED, SHIM_KILLED
 from azsup.keeper.diagnosis.diagnose import Death, diagnose
 from azsup.keeper.process.attempts import ShimRecord
 from azsup.runs.folder import RunFolder
@@ -29,10 +29,13 @@ def disk_is_full(folder: RunFolder) -> bool:
 def find_cause(
     folder: RunFolder, snapshot: Snapshot, attempt: Attempt, record: ShimRecord
 ) -> Cause | None:
-    """A cause is shown, exported and sent on, and an error may quote the command or a variable."""
+    """What the attempt's exit shows, whatever may have made the keeper end it."""
     cause = _unmasked_cause(folder, snapshot, attempt, record)
-    if cause is None:
-        return None
+    return masked(folder, cause) if cause else None
+
+
+def masked(folder: RunFolder, cause: Cause) -> Cause:
+    """A cause is shown, exported and sent on, and an error may quote the command or a variable."""
     try:
         command = folder.read_spec().command
     except UserError:
@@ -45,10 +48,9 @@ def find_cause(
 def _unmasked_cause(
     folder: RunFolder, snapshot: Snapshot, attempt: Attempt, record: ShimRecord
 ) -> Cause | None:
-    if attempt.ending and attempt.ending.cause:
-        return attempt.ending.cause
     if record.not_started:
-        return NOT_STARTED.cause([], record.not_started)
+        known = DISK_FULL if DISK_FULL.matches(record.not_started) else NOT_STARTED
+        return known.cause([], record.not_started)
     if record.status is None:
         return SHIM_KILLED.cause([])
     broken = [

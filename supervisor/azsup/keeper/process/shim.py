@@ -19,12 +19,16 @@ import time
 PIECE_BYTES = 8 << 20
 PIECES_KEPT = 3  # Besides the first.
 _MARK_ROOM_BYTES = 32 << 10
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+
+
+def prctl(option: int, value: int) -> None:
+    with contextlib.suppress(AttributeError):  # Linux only.
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
 def become_subreaper() -> None:
-    with contextlib.suppress(AttributeError):  # Linux only.
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
 class Log:
@@ -87,17 +91,27 @@ def kill_children() -> None:
             os.kill(int(pid), signal.SIGKILL)
 
 
-def watch(trainer: int, pipe: int, wakeup: int, log: Log, records: int, linger_s: float) -> None:
+def watch(
+    trainer: int,
+    pipe: int,
+    wakeup: int,
+    log: Log,
+    records: int,
+    linger_s: float,
+    ends_with: int | None,
+) -> None:
     sources, kill_at = [pipe, wakeup], None
     while True:
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] == trainer and kill_at is None:
+                if ended[0] == trainer:
                     status = os.waitstatus_to_exitcode(ended[1])
                     record(records, status=status, exited=time.monotonic())
-                    kill_at = time.monotonic() + linger_s
+                    trainer, kill_at = 0, time.monotonic() + linger_s
         except ChildProcessError:
             break
+        if ends_with is not None and os.getppid() != ends_with:
+            kill_at = 0.0
         if kill_at is not None and time.monotonic() > kill_at:
             kill_children()  # A keeper would have done it by now, so there is none.
         for source in select.select(sources, [], [], None if kill_at is None else 0.5)[0]:
@@ -121,17 +135,29 @@ def reset_signals() -> None:
 
 
 def main() -> None:
-    job = json.load(sys.stdin)
+    try:
+        job = json.load(sys.stdin)
+    except ValueError:
+        return  # The keeper died as it started this, and the next will start the attempt.
     become_subreaper()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
         signal.signal(number, signal.SIG_IGN)
     wakeup, alarm = os.pipe()
     os.set_blocking(alarm, False)
     signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
+    if job["ends_with"]:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGCHLD)
 
     log = Log(job["output"])
     records = os.open(job["records"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+
+    def on_sigterm(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        record(records, signalled=True)
+
+    signal.signal(signal.SIGTERM, on_sigterm)
+    record(records, shim=os.getpid())
     pipe, inlet = os.pipe()
     with contextlib.suppress(OSError, AttributeError):
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)  # Rides out a slow disk.
@@ -156,8 +182,8 @@ def main() -> None:
         record(records, status=status, exited=time.monotonic(), not_started=reason)
     else:
         os.close(inlet)
-        record(records, shim=os.getpid(), trainer=trainer.pid)
-        watch(trainer.pid, pipe, wakeup, log, records, job["linger_s"])
+        record(records, trainer=trainer.pid)
+        watch(trainer.pid, pipe, wakeup, log, records, job["linger_s"], job["ends_with"])
     record(records, complete=True)
 
 

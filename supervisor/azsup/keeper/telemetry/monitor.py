@@ -19,7 +19,6 @@ from azsup.runs.usage_log import UsageWriter
 
 _MEASURE_INTERVAL_S = 20.0
 _LOG_BYTES = 1 << 19
-_MOST_REMEMBERED = 256
 
 
 class Monitor:
@@ -46,8 +45,6 @@ class Monitor:
     def sample(self, attempt: Attempt, members: Sequence[Process]) -> None:
         snapshot, folder, now = self._snapshot, self._folder, time.monotonic()
         self._sample_at = now + interval_s(now - self._started_at)
-        if members:
-            attempt.processes = [process.identity for process in members[:_MOST_REMEMBERED]]
         try:
             sample = self._sampler.sample(members, snapshot)
         except Exception:

@@ -70,6 +70,21 @@ def cancel(job: str) -> None:
     _call(["scancel", job], _QUERY_PATIENCE_S)
 
 
+def step_of(srun_pid: int, job: str | None) -> tuple[str, int] | None:
+    """The id of the step that an `srun` on this machine runs, and its number of nodes."""
+    host = os.uname().nodename.partition(".")[0]
+    for line in _call(["scontrol", "--oneliner", "show", "step", *filter(None, [job])]).split("\n"):
+        facts = dict(re.findall(r"\b(StepId|Nodes|SrunHost:Pid)=(\S+)", line))
+        name, _, pid = facts.get("SrunHost:Pid", "").rpartition(":")
+        if (name.partition(".")[0], pid) == (host, str(srun_pid)) and facts["Nodes"].isdecimal():
+            return facts["StepId"], int(facts["Nodes"])
+    return None
+
+
+def signal_step(step: str, name: str) -> None:
+    _call(["scancel", f"--signal={name}", step])
+
+
 def requeue(job: str) -> None:
     _call(["scontrol", "requeue", job], patience_s=20)
 

@@ -1,12 +1,14 @@
 """A keeper's process: its signals, its scheduler and its main loop."""
 
+import contextlib
 import os
 import select
 import signal
+from collections.abc import Sequence
 from pathlib import Path
 
-from azsup.keeper.context import Context
-from azsup.keeper.keeper import Keeper
+from azsup.hardware.processes import Identity
+from azsup.keeper.loop import Keeper
 from azsup.keeper.process.environment import callers_environment
 from azsup.keeper.process.shim import become_subreaper
 from azsup.runs.folder import RunFolder
@@ -24,7 +26,7 @@ def serve(mode: str, path: Path, lock: int | None) -> int:
         scheduler.close()
         return 0
     wakeup = _listen(scheduler)
-    keeper = Keeper(Context(folder, spec, snapshot, environment, scheduler))
+    keeper = Keeper(folder, spec, snapshot, environment, scheduler)
     if mode == "recover":
         keeper.recover()
     else:
@@ -33,17 +35,29 @@ def serve(mode: str, path: Path, lock: int | None) -> int:
         wait_s = keeper.tick()
         if not scheduler.tend(snapshot):
             break
-        if not keeper.done and select.select([wakeup], [], [], wait_s)[0]:
-            os.read(wakeup, 4096)
+        if not keeper.done:
+            _wait(wakeup, keeper.awaited(), wait_s)
 
     if lock is not None:
         os.close(lock)  # The run can be resumed or removed while its --notify runs.
     scheduler.close()
     if snapshot.state.ended:
         facts = (snapshot.cause.kind, snapshot.cause.message) if snapshot.cause else ()
-        keeper.run.notifier.send("ended", snapshot, *facts)
-    keeper.run.notifier.finish()
+        keeper.notifier.send("ended", snapshot, *facts)
+    keeper.notifier.finish()
     return int(snapshot.state in (State.FAILED, State.LOST))
+
+
+def _wait(wakeup: int, awaited: Sequence[Identity], wait_s: float) -> None:
+    """Until a signal comes, one of the processes exits or the time is up."""
+    handles = []
+    for identity in awaited:
+        with contextlib.suppress(OSError, AttributeError):  # Linux 5.3 and later.
+            handles.append(os.pidfd_open(identity.pid))
+    if wakeup in select.select([wakeup, *handles], [], [], wait_s)[0]:
+        os.read(wakeup, 4096)
+    for handle in handles:
+        os.close(handle)
 
 
 def _listen(scheduler: Scheduler) -> int:
