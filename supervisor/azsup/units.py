@@ -3,7 +3,7 @@
 import math
 import re
 
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _NUMBER = r"\d+(?:\.\d*)?|\.\d+"
 _DURATION = re.compile("".join(rf"(?:({_NUMBER}) ?{unit} ?)?" for unit in _SECONDS))
 UNKNOWN = "–"
@@ -34,6 +34,12 @@ def format_duration(seconds: float | None) -> str:
     if hours:
         return f"{hours}h{minutes:02}m"
     return f"{minutes}m{secs:02}s" if minutes else f"{secs}s"
+
+
+def format_age(seconds: float) -> str:
+    """In its largest unit alone."""
+    unit = next((unit for unit in "dhm" if seconds >= _SECONDS[unit]), "s")
+    return f"{max(0, int(seconds // _SECONDS[unit]))}{unit}"
 
 
 def format_bytes(count: float | None) -> str:

@@ -121,6 +121,24 @@ def test_a_mismatched_driver_is_a_problem_and_not_an_absent_gpu(nvml):
     assert read(nvml, CUDA_VISIBLE_DEVICES="")["gpu_problem"] is None
 
 
+@pytest.mark.parametrize(
+    ("card", "system", "said"),
+    [({}, {"count": "error 999"}, "Unknown Error"), ({"util": "error 15"}, {}, "GPU is lost")],
+)
+def test_a_driver_that_fails_in_mid_run_gets_a_warning_until_it_is_back(
+    azsup, nvml, card, system, said
+):
+    azsup.start(IDLE)
+    holders = {azsup.until_output("up")["pid"]: GIB}
+    nvml.show({"processes": holders})
+    azsup.until(lambda status: status["gpu_bytes"])
+    nvml.show(card, **system)
+    (warning,) = azsup.until(lambda status: status["warnings"])["warnings"]
+    assert "driver has failed" in warning and said in warning
+    nvml.show({"processes": holders})
+    azsup.until(lambda status: not status["warnings"])
+
+
 def test_a_hung_nvml_blocks_neither_the_run_nor_its_stop(azsup, nvml):
     nvml.show({"util": "hang"})
     azsup.start(IDLE)

@@ -14,6 +14,7 @@ VERBS = {
     "Speed up": ("why", "tune", "doctor"),
     "Watch": ("tui", "status", "logs", "metrics", "wait", "report"),
     "Steer": ("pause", "stop", "set", "checkpoint"),
+    "Record": ("tag", "note"),
     "Keep": ("export", "rm"),
 }
 

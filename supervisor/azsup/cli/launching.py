@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -36,6 +36,16 @@ class Launch:
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would run, and start nothing.")
     ] = False
+
+    metric: Annotated[
+        str | None,
+        _option(
+            "--metric", "NAME[:min|:max]", "What to judge it by. By default, guessed.", "Record"
+        ),
+    ] = None
+    tags: Annotated[list[str] | None, _option("--tag", "TAG", "Tag it. Repeatable.", "Record")] = (
+        None
+    )
 
     profile: Annotated[
         str | None,
@@ -108,6 +118,17 @@ class Launch:
 
     def plan(self, command: Sequence[str] | None, more_assignments: Sequence[str] = ()) -> "Plan":
         """`command` is what followed the `--`, if there was one."""
+        return self.with_record(self._plan(command, more_assignments))
+
+    def with_record(self, plan: "Plan") -> "Plan":
+        from azsup.runs.goal import Goal
+        from azsup.runs.labels import checked_tags
+
+        goal = plan.spec.goal if self.metric is None else Goal.parse(self.metric)
+        tags = checked_tags(self.tags) if self.tags else plan.spec.tags
+        return replace(plan, spec=replace(plan.spec, goal=goal, tags=tags))
+
+    def _plan(self, command: Sequence[str] | None, more_assignments: Sequence[str]) -> "Plan":
         from azsup.launch.plans import plan_command
         from azsup.schedulers.placing import Where
 

@@ -1,11 +1,13 @@
 """A run in a few lines: how `run` and `wait` end, and what `status RUN` shows."""
 
+import time
 from collections.abc import Iterator
 
 from rich.text import Text
 
 from azsup.cli.display import Cell, console, hint, print_table, state_text, text
 from azsup.insight.why import explain
+from azsup.runs.secrets import command_text, mask_text
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
 from azsup.units import (
@@ -42,7 +44,7 @@ def print_summary(status: RunStatus) -> None:
     elapsed = f"{after}{format_duration(status.elapsed_s)}{attempts}"
     console.print(Text.assemble(text(status.name, "bold"), " ", state_text(status.state), elapsed))
     rows: list[list[Cell]] = []
-    for label, lines in (*_trouble(status), *_work(status), *_next_steps(status)):
+    for label, lines in (*_trouble(status), *_work(status), *_record(status), *_next_steps(status)):
         rows += [[Text("" if at else label, "dim"), line] for at, line in enumerate(lines)]
     print_table(rows, indent=2)
 
@@ -84,6 +86,9 @@ def _work(status: RunStatus) -> Iterator[Section]:
         ]
         step = [] if snapshot.step is None else [f"step {format_number(snapshot.step)}"]
         yield "metrics", [", ".join(step + shown)]
+    if (goal := status.goal) and (peak := status.best):
+        at = "" if peak.step is None else f" at step {format_number(peak.step)}"
+        yield "best", [f"{goal.metric} {format_number(peak.value)}{at}"]
     phases = sorted(snapshot.phase_seconds.items(), key=lambda item: -item[1])[:_MOST_PHASES]
     total_s = sum(snapshot.phase_seconds.values()) or 1.0
     width = max((len(name) for name, _ in phases), default=0)
@@ -93,8 +98,17 @@ def _work(status: RunStatus) -> Iterator[Section]:
         yield "speed", [speed.summary, *more]
     yield "checkpoint", [status.checkpoint] if status.checkpoint else []
     if (best := status.best_checkpoint) and best != status.checkpoint:
-        yield "best", [best]
+        yield "best checkpoint", [best]
     yield "folder", [f"{status.folder.path} ({format_bytes(snapshot.size_bytes)})"]
+
+
+def _record(status: RunStatus) -> Iterator[Section]:
+    spec, labels = status.spec, status.labels
+    yield "command", [] if spec.trainer else [command_text(spec.command)]
+    created = time.strftime("%Y-%m-%d %H:%M", time.localtime(spec.created))
+    yield "created", [f"{created}, in {spec.origin.cwd}"]
+    yield "tags", [", ".join(labels.tags)] if labels.tags else []
+    yield "note", list(mask_text(labels.note or "").splitlines())
 
 
 def _next_steps(status: RunStatus) -> Iterator[Section]:

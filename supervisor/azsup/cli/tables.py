@@ -1,65 +1,97 @@
 """Several runs, a line each."""
 
+import time
 from collections.abc import Sequence
 
 from rich.text import Text
 
 from azsup.cli.display import Cell, print_table, say, state_text, text
 from azsup.cli.summary import gpu_text, metric_text
-from azsup.launch.ranking import rank
-from azsup.runs.secrets import mask_value
+from azsup.experiments.parameters import columns, parameter_text
+from azsup.experiments.ranking import rank
+from azsup.runs.secrets import mask_text
 from azsup.runs.status import RunStatus
-from azsup.units import (
-    format_bytes,
-    format_duration,
-    format_number,
-    format_progress,
-)
+from azsup.units import format_age, format_bytes, format_duration, format_number, format_progress
 
+_MOST_PARAMETERS_LISTED, _MOST_PARAMETERS_RANKED = 3, 8
+_LONGEST_CELL = 40
 
-def _state(status: RunStatus) -> Text:
-    snapshot, state = status.snapshot, state_text(status.state)
-    if snapshot.cause and snapshot.cause.kind != status.state:
-        state.append_text(text(f" ({snapshot.cause.kind})"))
-    elif status.warnings and not status.state.ended:
-        state.append(f" (! {status.warnings[0][0]})", "yellow")
-    return state
+Column = tuple[str, Sequence[Cell]]
 
 
 def print_runs(statuses: Sequence[RunStatus]) -> None:
     if not statuses:
         say("no runs yet. Start one with: azsup run")
         return
-    rows: list[list[Cell]] = [
-        [
-            status.name,
-            _state(status),
-            format_progress(status.fraction),
-            format_duration(status.elapsed_s),
-            format_duration(status.eta_s),
-            metric_text(status)[:40],
-            gpu_text(status),
-            format_bytes(status.snapshot.size_bytes),
-        ]
-        for status in statuses
-    ]
-    print_table(rows, ["NAME", "STATE", "DONE", "TIME", "ETA", "METRIC", "GPU", "SIZE"])
+    _print_columns(
+        *_identity(statuses),
+        ("TIME", [format_duration(each.elapsed_s) for each in statuses]),
+        ("ETA", [format_duration(each.eta_s) for each in statuses]),
+        ("METRIC", [_cut(metric_text(each)) for each in statuses]),
+        ("GPU", [gpu_text(each) for each in statuses]),
+        ("SIZE", [format_bytes(each.snapshot.size_bytes) for each in statuses]),
+        _age(statuses),
+        *_parameters(statuses, _MOST_PARAMETERS_LISTED),
+        *_labels(statuses),
+    )
 
 
 def print_ranking(
-    statuses: Sequence[RunStatus], metric: str | None = None, lowest: bool | None = None
+    runs: Sequence[RunStatus], metric: str | None = None, lowest: bool | None = None
 ) -> None:
-    metric, lower, ranked = rank(statuses, metric, lowest)
-    keys = list(statuses[0].spec.grid)
-    rows: list[list[Cell]] = [
-        [
-            status.name,
-            _state(status),
-            format_progress(status.fraction),
-            *(mask_value(key, status.spec.grid.get(key, "")) for key in keys),
-            format_number(status.snapshot.metrics.get(metric or "")),
-        ]
-        for status in ranked
+    ranking = rank(runs, metric, lowest)
+    goal, statuses = ranking.goal, ranking.statuses
+    title = f"{goal.metric} ({'lowest' if goal.lowest else 'highest'} first)" if goal else "METRIC"
+    bests = [best for _, best in ranking.places]
+    _print_columns(
+        *_identity(statuses),
+        *_parameters(statuses, _MOST_PARAMETERS_RANKED),
+        (title, [format_number(best.value if best else None) for best in bests]),
+        ("AT STEP", [format_number(best.step if best else None) for best in bests]),
+        _age(statuses),
+        *_labels(statuses),
+    )
+
+
+def _print_columns(*shown: Column) -> None:
+    titles, cells = zip(*shown, strict=True)
+    print_table(zip(*cells, strict=True), titles)
+
+
+def _identity(statuses: Sequence[RunStatus]) -> list[Column]:
+    return [
+        ("NAME", [each.name for each in statuses]),
+        ("STATE", [_state(each) for each in statuses]),
+        ("DONE", [format_progress(each.fraction) for each in statuses]),
     ]
-    title = f"{metric} ({'lowest' if lower else 'highest'} first)" if metric else "METRIC"
-    print_table(rows, ["NAME", "STATE", "DONE", *keys, title])
+
+
+def _state(status: RunStatus) -> Text:
+    snapshot, state = status.snapshot, state_text(status.state)
+    if snapshot.cause and snapshot.cause.kind != status.state:
+        state.append_text(text(f" ({snapshot.cause.kind})"))
+    elif not status.state.ended and status.warnings:
+        state.append(f" (! {status.warnings[0][0]})", "yellow")
+    return state
+
+
+def _age(statuses: Sequence[RunStatus]) -> Column:
+    now = time.time()
+    return "AGE", [format_age(now - each.spec.created) for each in statuses]
+
+
+def _parameters(statuses: Sequence[RunStatus], most: int) -> list[Column]:
+    return [
+        (name, [_cut(parameter_text(each, name)) for each in statuses])
+        for name in columns(statuses, most)
+    ]
+
+
+def _labels(statuses: Sequence[RunStatus]) -> list[Column]:
+    tags = [_cut(",".join(each.labels.tags)) for each in statuses]
+    notes = [_cut(" ".join(mask_text(each.labels.note or "").split())) for each in statuses]
+    return [(title, cells) for title, cells in (("TAGS", tags), ("NOTE", notes)) if any(cells)]
+
+
+def _cut(cell: str) -> str:
+    return cell if len(cell) <= _LONGEST_CELL else f"{cell[: _LONGEST_CELL - 1]}…"

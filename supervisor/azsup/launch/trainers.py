@@ -96,6 +96,7 @@ def _display(trainer: Trainer) -> Display:
     cycled = trainer.settings.model_fields[trainer.cycle].annotation if trainer.cycle else None
     return Display(
         main_metric=trainer.main_metric,
+        lower_is_better=list(trainer.lower_is_better),
         plots=[list(plot) for plot in trainer.plots],
         live=trainer.settings.marked("live"),
         length=trainer.length,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from azsup.runs.goal import Goal
 from azsup.runs.records import Timestamp
 
 FORMAT_VERSION = 1
@@ -33,6 +34,7 @@ class Display:
     """A copy of the trainer's registration, so that a reader need not load the trainer."""
 
     main_metric: str | None = None
+    lower_is_better: list[str] | None = None  # Release 0.1 kept no copy of it.
     plots: list[list[str]] = field(default_factory=list)
     live: list[str] = field(default_factory=list)
     length: str | None = None
@@ -49,6 +51,8 @@ class Origin:
     executable: str = ""
     git_commit: str | None = None
     git_dirty: bool | None = None
+    code_digest: str | None = None
+    frozen_code: str | None = None  # With --snapshot, the folder of the copy that it runs.
     variables: dict[str, str] = field(default_factory=dict)
     other_variables: list[str] = field(default_factory=list)
 
@@ -72,6 +76,7 @@ class Spec:
     name: str
     created: Timestamp
     command: list[str]
+    template: list[str] | None = None  # The command before {name} and {dir} were filled in.
     trainer: str | None = None  # None for a plain command.
     profile: str | None = None
     branched_from: str | None = None
@@ -81,6 +86,8 @@ class Spec:
     lowerable: list[str] = field(default_factory=list)
     group: str | None = None
     grid: dict[str, str] = field(default_factory=dict)
+    goal: Goal | None = None  # From --metric.
+    tags: list[str] = field(default_factory=list)  # At the start: see runs/labels.py.
     placement: Placement = field(default_factory=Placement)
     policy: Policy = field(default_factory=Policy)
     display: Display = field(default_factory=Display)

@@ -4,20 +4,24 @@ import math
 import os
 import time
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from azsup.errors import did_you_mean
 from azsup.hardware.processes import boot_id
+from azsup.runs.arguments import as_parameters, script_name, typed
+from azsup.runs.extremes import Extreme, Extremes, scanned
 from azsup.runs.folder import RunFolder
+from azsup.runs.goal import Goal, likely_main, lower_is_better
 from azsup.runs.in_force import settings_in_force, unread, values_of
+from azsup.runs.labels import Labels, project_of, read_labels
 from azsup.runs.metrics import strict_json
-from azsup.runs.secrets import mask_values
+from azsup.runs.secrets import mask_command, mask_text, mask_values
 from azsup.runs.snapshot import Snapshot, State
 from azsup.runs.spec import Setting, Spec
 from azsup.runs.wanted import Wanted, read_wanted
 from azsup.runs.warnings import warnings_of
 from azsup.units import format_duration
-
-_LIKELY_MAIN = ("loss", "train_loss", "train/loss", "rollout/ep_rew_mean")
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,12 @@ class RunStatus:
     @property
     def warnings(self) -> list[tuple[str, str]]:
         """Each one's kind and text."""
-        return [*warnings_of(self.snapshot), *self.noticed.items()]
+        goal, logged = self.spec.goal, self.snapshot.metrics
+        warnings = [*warnings_of(self.snapshot), *self.noticed.items()]
+        if goal and goal.metric not in logged and self.state is State.FINISHED:
+            hint = did_you_mean(goal.metric, logged)
+            warnings.append(("metric", f'it never logged its main metric "{goal.metric}".{hint}'))
+        return warnings
 
     @property
     def pending(self) -> list[str]:
@@ -142,13 +151,72 @@ class RunStatus:
         length = self.settings.get(key or "")
         return f"{key}={2 * length.value}" if length and length.value else None
 
+    @cached_property
+    def labels(self) -> Labels:
+        return read_labels(self.folder, self.spec)
+
+    @property
+    def project(self) -> str:
+        return project_of(self.spec.origin.cwd)
+
+    @property
+    def script(self) -> str:
+        """The trainer, or the file or module that the command runs."""
+        return self.spec.trainer or script_name(self.spec.command)
+
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        """With any secrets among them: show them through `secrets.mask_values`."""
+        spec = self.spec
+        if spec.trainer:
+            return values_of(self.settings)
+        swept = {key: typed(value) for key, value in spec.grid.items()}
+        return swept | as_parameters(spec.template or spec.command)
+
+    @property
+    def goal_is_named(self) -> bool:
+        """By the user or by the trainer, and not guessed from the metrics' names."""
+        return bool(self.spec.goal) or self.spec.display.main_metric in self.snapshot.metrics
+
+    @property
+    def goal(self) -> Goal | None:
+        """The main metric, by which the run is judged."""
+        if self.spec.goal:
+            return self.spec.goal
+        own = self.spec.display.main_metric
+        name = own if self.goal_is_named else likely_main(self.snapshot.metrics)
+        return None if name is None else self.goal_for(name)
+
+    def goal_for(self, metric: str) -> Goal:
+        if self.spec.goal and self.spec.goal.metric == metric:
+            return self.spec.goal
+        marked = metric in (self.spec.display.lower_is_better or ())
+        return Goal(metric, marked or lower_is_better(metric))
+
+    @property
+    def best(self) -> Extreme | None:
+        """Of the main metric."""
+        goal = self.goal
+        return self.best_of(goal) if goal else None
+
+    def best_of(self, goal: Goal) -> Extreme | None:
+        pair = self._extremes.get(goal.metric)
+        return pair[0 if goal.lowest else 1] if pair else None
+
+    @cached_property
+    def _extremes(self) -> Extremes:
+        snapshot, folder = self.snapshot, self.folder
+        if snapshot.missed_metrics or (snapshot.metrics and not snapshot.extremes):
+            return scanned(folder.report_files("metrics"), folder.path / "extremes.json")
+        return snapshot.extremes
+
     @property
     def main_metric(self) -> tuple[str, float] | None:
-        metrics = self.snapshot.metrics
+        """What to show of a run as it goes: the main metric's latest value, or a broken loss."""
+        metrics, goal = self.snapshot.metrics, self.goal
         broken = [name for name, value in metrics.items() if "loss" in name and is_broken(value)]
-        losses = [name for name in metrics if "loss" in name.lower()]
-        for name in (*broken, self.spec.display.main_metric, *_LIKELY_MAIN, *losses, *metrics):
-            if name is not None and name in metrics:
+        for name in (*broken, goal and goal.metric, likely_main(metrics)):
+            if name in metrics:
                 return name, metrics[name]
         return None
 
@@ -187,7 +255,7 @@ class RunStatus:
     def to_json(self) -> dict[str, Any]:
         snapshot, usage = self.snapshot, self.snapshot.usage
         attempt, cause, phase = snapshot.live_attempt, snapshot.cause, snapshot.phase
-        live = not self.state.ended
+        live, goal, best = not self.state.ended, self.goal, self.best
         facts = {
             "name": self.name,
             "state": self.state.value,
@@ -216,6 +284,15 @@ class RunStatus:
             "gpu_bytes": usage.gpu_bytes,
             "size_bytes": snapshot.size_bytes,
             "pending": self.pending,
+            "command": mask_command(self.spec.command),
+            "created": self.spec.created,
+            "project": self.project,
+            "params": mask_values(self.params),
+            "tags": self.labels.tags,
+            "note": self.labels.note and mask_text(self.labels.note),
+            "best": goal
+            and best
+            and {"metric": goal.metric, "value": best.value, "step": best.step},
             "warnings": [text for _, text in self.warnings],
         }
         return {key: strict_json(value) for key, value in facts.items()}

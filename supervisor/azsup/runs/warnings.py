@@ -19,6 +19,8 @@ def warnings_of(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
         yield "non_finite", non_finite_text(name, since)
     if snapshot.disk_full:
         yield "disk_full", DISK_FULL
+    if snapshot.gpu_failure:
+        yield "gpu", gpu_failure_text(snapshot.gpu_failure)
     if snapshot.unsaved:
         yield "unsaved", unsaved_text(snapshot.unsaved)
     if snapshot.cancelled:
@@ -32,6 +34,10 @@ def stall_text(stall: str) -> str:
 def non_finite_text(name: str, since: NonFinite) -> str:
     at = "" if since.step is None else f" at step {since.step}"
     return f"{name} is {'NaN' if since.is_nan else 'infinite'}{at}"
+
+
+def gpu_failure_text(failure: str) -> str:
+    return f"the GPU driver has failed ({failure}), so GPU use is unknown. See azsup doctor"
 
 
 def unsaved_text(why: str) -> str:

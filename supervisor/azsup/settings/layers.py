@@ -139,8 +139,8 @@ def _fit_any_trainer(settings: Settings, hardware: Hardware) -> Iterator[Adjustm
         elif hardware.has_gpu:
             yield Adjustment("device", "cuda", f"there is a GPU, but {hardware.gpu_problem}")
         else:
-            why = hardware.gpus_hidden or "no GPU here"
-            yield Adjustment("device", "cpu", f"{why}, so the same network runs on the CPU")
+            why = "no GPU here, so the same network runs on the CPU", hardware.gpus_hidden
+            yield Adjustment("device", "cpu", ": ".join(filter(None, why)))
     if settings.workers > hardware.cpus:
         usable = "1 CPU is" if hardware.cpus == 1 else f"{hardware.cpus} CPUs are"
         yield Adjustment("workers", hardware.cpus, f"only {usable} usable")

@@ -146,7 +146,7 @@ def _locate(reference: str, extended_by: tuple[Path, ...]) -> Path:
 def pick_profile(hardware: Hardware) -> tuple[str, str]:
     """The name that `auto` stands for here, and why."""
     if not hardware.has_gpu:
-        return "cpu", hardware.gpus_hidden or "no NVIDIA GPU is visible"
+        return "cpu", ": ".join(filter(None, ["no NVIDIA GPU is visible", hardware.gpus_hidden]))
     shipped = [load_profile(str(path)) for path in _files(_SHIPPED).values()]
     sized = sorted((p for p in shipped if p.gpu_memory_gb), key=lambda p: p.gpu_memory_gb or 0)
     gpu = hardware.gpus[0] if hardware.gpus else None

@@ -1,10 +1,15 @@
-from typing import Annotated
+import os
+from typing import Annotated, Any
 
 import typer
 
-from azsup.cli import completion
+from azsup.cli import completion, options
 
-EXAMPLE = "azsup status my-run --json"
+EXAMPLE = "azsup status --since 7d --where 'lr>=1e-3'"
+
+
+def _filter(name: str, metavar: str | None, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Filter, and then rank")
 
 
 def command(
@@ -17,12 +22,30 @@ def command(
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="For scripts; unknown is null.")] = False,
-    by: Annotated[str | None, typer.Option(metavar="METRIC", help="Rank by this metric.")] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="METRIC", help="Rank by this metric's best value.")
+    ] = None,
     lowest: Annotated[
         bool | None, typer.Option("--lowest/--highest", help="Which is best. By default, by name.")
     ] = None,
+    tags: Annotated[list[str] | None, _filter("--tag", "TAG", "With this tag. Repeatable.")] = None,
+    since: Annotated[str | None, _filter("--since", "D", "Created in the last D: 7d.")] = None,
+    where: Annotated[
+        list[str] | None,
+        _filter("--where", "RULE", "Of a parameter or a metric: 'val_loss<0.1'. Repeatable."),
+    ] = None,
+    here: Annotated[bool, _filter("--here", None, "Of this repository or folder.")] = False,
 ) -> None:
-    """Show each run's state, progress, ETA, GPU use and size; or one run, or a sweep ranked."""
+    """Show each run's state, progress, ETA, GPU use and size; or one run, or some ranked."""
     from azsup.cli.listing import print_status
+    from azsup.experiments.filtering import Filter
+    from azsup.runs.labels import checked_tags, project_of
+    from azsup.runs.rules import parse_rule
 
-    print_status(run, as_json, by, lowest)
+    wanted = Filter(
+        tags=checked_tags(tags or ()),
+        since_s=options.seconds("--since", since),
+        project=project_of(os.getcwd()) if here else None,
+        rules=[parse_rule(rule, allow_text=True) for rule in where or ()],
+    )
+    print_status(run, as_json, by, lowest, wanted)

@@ -53,6 +53,9 @@ class Monitor:
         sample.attempt, sample.state = attempt.number, snapshot.state
         sample.phase = snapshot.phase.name if snapshot.phase else None
         snapshot.usage = sample.run
+        had_failed, snapshot.gpu_failure = snapshot.gpu_failure, self._sampler.gpu_failure
+        if snapshot.gpu_failure and not had_failed:
+            folder.journal("warning", warnings.gpu_failure_text(snapshot.gpu_failure))
         was_full, snapshot.disk_full = snapshot.disk_full, disk_is_full(folder)
         if not snapshot.disk_full:
             with contextlib.suppress(OSError):

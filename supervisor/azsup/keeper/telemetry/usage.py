@@ -45,6 +45,7 @@ class Sampler:
         self._core_times: list[tuple[float, float, float]] = []
         self._opened_cuda = False
         self._pressure = PressureGauge()
+        self.gpu_failure: str | None = None
 
     def gpu_pids(self) -> set[int]:
         reading = self._gpus.read(_NVML_PATIENCE_S)
@@ -61,6 +62,7 @@ class Sampler:
 
         reading, memory = self._gpus.read(_NVML_PATIENCE_S), psutil.virtual_memory()
         usage = self._gpu_usage(reading.gpus, tree)
+        self.gpu_failure = None if self._device == "cpu" else reading.failure
         if rows:
             usage.rss_bytes = sum(process.rss_bytes for process in tree)
             usage.cpu_percent = sum(row.cpu_percent or 0 for row in rows) if span_s else None
