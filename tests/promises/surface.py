@@ -17,6 +17,7 @@ from azsup.runs.snapshot import Snapshot, State
 from azsup.runs.spec import Spec
 from azsup.runs.status import RunStatus
 from azsup.runs.wanted import Wanted
+from azsup.schedulers.slurm.endings import ENDINGS
 from azsup.settings.profiles import _SHIPPED
 from azsup.settings.registry import load_trainer
 from azsup.settings.values import choices
@@ -64,7 +65,7 @@ def surface():
         *causes.KNOWN,
         *(each for each in vars(causes).values() if isinstance(each, causes.Known)),
     ]
-    lines |= {f"cause {each.kind}" for each in known}
+    lines |= {f"cause {each.kind}" for each in (*known, *ENDINGS)}
     lines |= {f"profile {path.stem}" for path in _SHIPPED.glob("*.toml")}
     for trainer in ("alphazero", "transformer", "sac"):
         for key, field in load_trainer(trainer).settings.model_fields.items():

@@ -151,7 +151,9 @@ def test_an_unreachable_controller_changes_no_state(azsup, tmp_path):
     submit(azsup)
     training(azsup)
     conf = tmp_path / "slurm.conf"
-    conf.write_text(Path(os.environ["SLURM_CONF"]).read_text() + "SlurmctldPort=17999\n")
+    unheard = "SlurmctldPort=17999\nMessageTimeout=2\n"
+    conf.write_text(Path(os.environ["SLURM_CONF"]).read_text() + unheard)
+    (azsup.home / "slurm-jobs.json").unlink()
 
     def warned():
         status = json.loads(azsup("status", "r", "--json", env={"SLURM_CONF": str(conf)}).stdout)
@@ -180,7 +182,6 @@ def test_a_sweep_is_asked_about_in_one_call(azsup, tmp_path):
     counted = tmp_path / "squeue"
     counted.write_text(f'#!/bin/sh\necho >> {tmp_path}/calls\nexec {shutil.which("squeue")} "$@"\n')
     counted.chmod(0o755)
-    (azsup.home / "slurm-jobs.json").unlink()
     listed = azsup("status", "g", "--json", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert (tmp_path / "calls").read_text() == "\n"
     slurm("scontrol", "release", ",".join(run["job"] for run in json.loads(listed.stdout)))

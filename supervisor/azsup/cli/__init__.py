@@ -24,6 +24,9 @@ def main() -> None:
 
 
 def _dispatch(words: list[str]) -> None:
+    from azsup.cli.catching_up import catch_up
+
+    catch_up(words)
     names = [word for word in words[1:] if word != "--json"]
     polling = words[:1] == ["status"] and "--json" in words and len(names) <= 1
     if polling and not any(name.startswith("-") for name in names):

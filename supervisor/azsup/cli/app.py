@@ -13,7 +13,7 @@ VERBS = {
     "Start": ("run", "sweep", "resume", "profiles"),
     "Speed up": ("why", "tune", "doctor"),
     "Watch": ("tui", "status", "logs", "metrics", "wait", "report"),
-    "Steer": ("pause", "stop", "set", "checkpoint"),
+    "Steer": ("pause", "stop", "set", "checkpoint", "front"),
     "Record": ("tag", "note"),
     "Keep": ("export", "rm"),
 }

@@ -24,6 +24,7 @@ from azsup.runs.output import OutputReader, output_end
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
 from azsup.runs.text import inert
+from azsup.schedulers import scheduler_for
 from azsup.units import format_duration, format_progress
 
 _POLL_S = 0.1
@@ -31,17 +32,18 @@ _DRAW_INTERVAL_S = 0.25
 _PLAIN_INTERVAL_S = 15.0
 _MOST_BACKLOG_BYTES = 8 << 20
 _ECHO_S = 0.1
+_REQUEUED_STATUS = os.EX_TEMPFAIL
 
 
 class StopOnSignal:
-    """Ctrl-C or SIGTERM stops the run; a second Ctrl-C skips the grace. A hang-up does neither."""
+    """Ctrl-C, SIGTERM or SIGUSR1 stops the run, and a second Ctrl-C skips the grace."""
 
     def __init__(self, already_asked: bool = False, hurry: bool = False) -> None:
         self.asked, self._hurry = already_asked, hurry
         self._folders: tuple[RunFolder, ...] = ()
         self._asked_at = float("-inf")
-        signal.signal(signal.SIGINT, self._handle)
-        signal.signal(signal.SIGTERM, self._handle)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+            signal.signal(number, self._handle)
 
     def attach(self, *folders: RunFolder) -> None:
         """Set up before the run exists, so that no signal can slip between its start and this."""
@@ -77,6 +79,8 @@ class Follower:
                 while not (status := current_status(self._folder)).state.ended:
                     busy = self._print_news()
                     self._show_progress(status, live)
+                    if status.state is State.QUEUED and self._has_left(status):
+                        return _REQUEUED_STATUS
                     time.sleep(0 if busy else _POLL_S)
                 while self._print_news():
                     pass
@@ -90,6 +94,13 @@ class Follower:
             status = requests.wait_for(self._folder, lambda status: False)
         await_keeper_exit(status)
         return status.exit_status
+
+    def _has_left(self, status: RunStatus) -> bool:
+        if gone := scheduler_for(self._folder, status.spec).is_gone():
+            while self._print_news():
+                pass
+            say(f"azsup: {status.name} goes on when its job starts again")
+        return gone
 
     @contextlib.contextmanager
     def _live(self) -> Iterator[Live | None]:

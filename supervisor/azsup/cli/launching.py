@@ -101,7 +101,10 @@ class Launch:
         bool, _option("--queue", None, "Wait for a free GPU, or else a free CPU.", "Where")
     ] = False
     gpus: Annotated[
-        int | None, _option("--gpus", "N", "Queue for this many GPUs.", "Where", min=0)
+        float | None,
+        _option(
+            "--gpus", "N", "Queue for this many GPUs, or a share of one: 0.25.", "Where", min=0
+        ),
     ] = None
     cpus: Annotated[
         int | None, _option("--cpus", "N", "Queue for this many CPUs.", "Where", min=1)
@@ -109,6 +112,12 @@ class Launch:
     ranks: Annotated[
         int | None,
         _option("--ranks", "N", "Data-parallel ranks a node: one a GPU.", "Where", min=1),
+    ] = None
+    after: Annotated[
+        str | None,
+        _option(
+            "--after", "RUN", "Wait for it to finish well.", "Where", autocompletion=completion.runs
+        ),
     ] = None
     slurm: Annotated[bool, _option("--slurm", None, "Submit it as a Slurm job.", "Where")] = False
     sbatch: Annotated[
@@ -130,10 +139,18 @@ class Launch:
 
     def _plan(self, command: Sequence[str] | None, more_assignments: Sequence[str]) -> "Plan":
         from azsup.launch.plans import plan_command
+        from azsup.runs.catalog import find_run
         from azsup.schedulers.placing import Where
 
         where = Where(
-            self.queue, self.gpus, self.cpus, self.ranks, self.slurm, self.sbatch or (), self.nodes
+            self.queue,
+            self.gpus,
+            self.cpus,
+            self.ranks,
+            self.slurm,
+            self.sbatch or (),
+            self.nodes,
+            self.after and find_run(self.after).name,
         )
         if command is not None:
             self._check_command(command)

@@ -9,6 +9,7 @@ import psutil
 
 from azsup.hardware import cgroups
 from azsup.hardware.gpus import Gpu, GpuWatcher, visible, why_hidden
+from azsup.remembering import remembered
 
 _NVML_PATIENCE_S = 3.0
 
@@ -36,6 +37,7 @@ def usable_cpus() -> int:
     return max(1, min(allowed or 1, math.floor(quota) if quota else 2**30))
 
 
+@remembered
 def read_hardware() -> Hardware:
     """Read the machine now. Takes a few seconds at most, even if NVML hangs."""
     free = min(psutil.virtual_memory().available, cgroups.memory_limit_bytes() or 2**63)

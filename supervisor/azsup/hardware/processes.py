@@ -5,7 +5,7 @@ import functools
 import os
 import signal
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 _HAS_PROC = os.path.exists("/proc/self/stat")
@@ -17,6 +17,7 @@ class Identity:
     pid: int
     started: float  # Clock ticks after boot, which setting the date does not move.
     boot: str
+    namespace: int | None = field(default=None, compare=False)  # In which `pid` means it.
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,15 @@ def boot_id() -> str:
     return str(psutil.boot_time())
 
 
+@functools.cache
+def pid_namespace() -> int | None:
+    """Differs between a container and its host."""
+    try:
+        return os.stat("/proc/self/ns/pid").st_ino
+    except OSError:
+        return None
+
+
 def _read(pid: int, name: str) -> bytes:
     try:
         with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
@@ -62,7 +72,7 @@ def look(pid: int) -> Process | None:
     if not head or (fields[0] in b"ZX" and int(fields[17]) <= 1):
         return None
     return Process(
-        identity=Identity(pid, int(fields[19]), boot_id()),
+        identity=Identity(pid, int(fields[19]), boot_id(), pid_namespace()),
         parent=int(fields[1]),
         session=int(fields[3]),
         name=head.partition(b"(")[2].decode(errors="replace"),

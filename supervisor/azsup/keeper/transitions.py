@@ -291,7 +291,7 @@ def _yield_to(
     # A time limit too short to reach a checkpoint in would be requeued for ever.
     if cause.kind == "timeout" and seen.can_resume and not wanted.pause:
         run = replace(run, failures=run.failures + (seen.progressed is False))
-    if not _may_restart(seen) or run.failures > _MOST_IDLE_REQUEUES:
+    if interruption.final or not _may_restart(seen) or run.failures > _MOST_IDLE_REQUEUES:
         return _end(run, State.FAILED, cause)
     state = Requeued(cause)
     # Published first, since a requeue ends this job.

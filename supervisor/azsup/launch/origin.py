@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from azsup.errors import CommandNotFound, UserError
 from azsup.keeper.process.environment import is_recorded
+from azsup.remembering import remembered
 from azsup.runs.spec import Origin
 
 # These differ in every login, and no script depends on the old ones.
@@ -42,6 +43,7 @@ def record_origin(program: str, environment: Mapping[str, str]) -> Origin:
     )
 
 
+@remembered
 def _locate(program: str) -> str:
     if found := shutil.which(program):
         return os.path.abspath(found)  # Links are kept: a virtual environment's python is one.
@@ -52,6 +54,7 @@ def _locate(program: str) -> str:
     raise CommandNotFound(f'command "{program}" not found. Check its spelling and PATH.{hint}')
 
 
+@remembered
 def _git(*arguments: str) -> str | None:
     command = ["git", "--no-optional-locks", *arguments]
     try:

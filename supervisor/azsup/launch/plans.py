@@ -38,7 +38,7 @@ def plan_placed(
     script = next((word for word in command if word.endswith((".py", ".sh"))), command[0])
     stem = os.path.splitext(os.path.basename(script))[0]
     spec = Spec(stem, time.time(), list(command), policy=policy, origin=origin, placement=placement)
-    warning = logout_warning() if placement.slurm is None else None
-    if ATTEMPT_VARIABLE in os.environ and placement.slurm is None:
+    warning = logout_warning() if not placement.remote else None
+    if ATTEMPT_VARIABLE in os.environ and not placement.remote:
         warning = "this is started from inside another run, and will be stopped when that one ends"
     return Plan(spec, environment, [*notes, *filter(None, [warning])])

@@ -12,6 +12,9 @@ from azsup.runs import wanted
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
+from azsup.schedulers import scheduler_for
+from azsup.schedulers.base import advance_queues
+from azsup.schedulers.keepers import may_start_keepers
 
 
 def _live(folder: RunFolder, verb: str) -> RunStatus:
@@ -39,8 +42,8 @@ def pause(folder: RunFolder, release: bool = False) -> None:
 
 def _check_release(status: RunStatus) -> None:
     spec, attempt = status.spec, status.snapshot.live_attempt
-    if spec.placement.slurm is not None:
-        raise UserError("under Slurm, azsup stop saves and frees the job, and resume submits anew")
+    if refusal := scheduler_for(status.folder, spec).release_refusal:
+        raise UserError(refusal)
     if attempt and status.starts_afresh and not attempt.can_save:
         raise UserError(
             f'"{status.name}" has reported no checkpoint and has no --resume-args, so it would '
@@ -52,7 +55,8 @@ def unpause(folder: RunFolder) -> None:
     status = _live(folder, "resume")
     wanted.lower_flag(folder, "release")
     wanted.lower_flag(folder, "pause")
-    wake_keeper(status)
+    if not wake_keeper(status) and may_start_keepers(folder.path):
+        advance_queues(folder.path.parent)
 
 
 def stop(folder: RunFolder, hurry: bool = False) -> None:

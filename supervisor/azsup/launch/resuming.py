@@ -10,7 +10,6 @@ from azsup.errors import UserError
 from azsup.keeper.process.environment import callers_environment, restored
 from azsup.launch.keepers import current_status
 from azsup.launch.origin import differences
-from azsup.launch.starting import launch, submitted
 from azsup.runs import locks
 from azsup.runs.folder import RunFolder
 from azsup.runs.in_force import values_of
@@ -18,11 +17,20 @@ from azsup.runs.snapshot import State
 from azsup.runs.spec import Spec
 from azsup.runs.status import RunStatus
 from azsup.runs.wanted import clear_wanted, read_wanted, want_settings
+from azsup.schedulers import scheduler_for
+from azsup.schedulers.keepers import check_owner
+from azsup.schedulers.placing import when_followed
 from azsup.units import format_duration
 
 
-def restart_run(folder: RunFolder, assignments: Sequence[str] = (), **policy: Any) -> list[str]:
-    """Start a new attempt of an ended run. Returns what the user should know."""
+def restart_run(
+    folder: RunFolder, assignments: Sequence[str] = (), *, followed: bool = False, **policy: Any
+) -> list[str]:
+    """Start a new attempt of an ended run. Returns what the user should know.
+
+    `followed`: the caller will wait for the run's end.
+    """
+    check_owner(folder, "resume")
     with folder.exclusively():
         status = current_status(folder)
         if not status.state.ended:
@@ -30,9 +38,8 @@ def restart_run(folder: RunFolder, assignments: Sequence[str] = (), **policy: An
         # Changes that were still pending when it ended apply now.
         status = replace(status, wanted=read_wanted(folder))
         spec, notes = _changed_spec(status, assignments, policy)
-        lock = locks.acquire(
-            folder.keeper_lock, patience_s=5, required=spec.placement.slurm is None
-        )
+        spec, advice = when_followed(spec, followed)
+        lock = locks.acquire(folder.keeper_lock, patience_s=5, required=not spec.placement.remote)
         if lock is None:
             raise UserError(f'run "{folder.name}" is still ending. Try again')
         try:
@@ -42,11 +49,11 @@ def restart_run(folder: RunFolder, assignments: Sequence[str] = (), **policy: An
             raise
         caller = callers_environment()
         try:
-            launch(folder, spec, lock, restored(spec.origin, caller))
-        except UserError:
+            scheduler_for(folder, spec).submit(restored(spec.origin, caller), lock)
+        except (UserError, OSError):
             folder.write_snapshot(status.snapshot)  # It stays as it ended.
             raise
-    return notes + differences(spec.origin, caller)
+    return notes + advice + differences(spec.origin, caller)
 
 
 def _changed_spec(
@@ -100,16 +107,15 @@ def _with_this_azsup(spec: Spec) -> Spec:
 
 
 def _reopen(status: RunStatus, spec: Spec) -> None:
-    folder, snapshot = status.folder, submitted(status.snapshot, spec)
-    for each in (folder.output_dir, folder.reports_dir, folder.checkpoints_dir):
-        each.mkdir(exist_ok=True)  # A copy may have left the empty ones out.
-    folder.fill_reserve()
+    folder, scheduler = status.folder, scheduler_for(status.folder, spec)
+    # A trainer's live settings are in its spec now.
+    snapshot = status.snapshot.reopened(scheduler.first_state(), keep_applied=not spec.trainer)
+    folder.drop_reserve()
     clear_wanted(folder)
     folder.write_spec(spec)
     if not spec.trainer:
         want_settings(folder, values_of(status.next_settings))
-    if spec.placement.slurm is not None:
-        folder.write_job(None)  # Or the last job's end would be taken for this one's.
+    scheduler.prepare()
     folder.write_snapshot(snapshot)
     before = status.spec.values()
     changes = [f"{key}={value}" for key, value in spec.values().items() if before.get(key) != value]

@@ -25,9 +25,13 @@ _FROM_REPORTS = ("dir", "offsets", "step", "metrics", "phase_seconds", "checkpoi
 
 
 @dataclass(frozen=True)
-class _Job:
-    job: str | None = None
+class JobRecord:
+    """`slurm.json`."""
+
+    job: str | None = None  # None while it is being submitted.
     time: float = 0.0
+    cluster: str | None = None  # None for the default one.
+    restarts: int = 0  # Of the user's own job, when its script last came to this run.
 
 
 class RunFolder:
@@ -58,11 +62,21 @@ class RunFolder:
         return self.output_dir / f"stacks-{number}.txt"
 
     def lay_out(self) -> None:
-        for folder in (self.wanted_dir, self.output_dir, self.reports_dir, self.checkpoints_dir):
-            folder.mkdir()
+        """As little as a waiting run needs."""
+        self.wanted_dir.mkdir()
         for lock in (self.keeper_lock, self.attempt_lock, self.path / "command.lock"):
             lock.touch()
-        self.fill_reserve()
+
+    def make_room(self) -> None:
+        """The rest, for a run that has a keeper. A copy may have left empty folders out."""
+        for folder in (self.output_dir, self.reports_dir, self.checkpoints_dir):
+            folder.mkdir(exist_ok=True)
+        if not (self.path / "reserve").exists():
+            self.fill_reserve()
+
+    def drop_reserve(self) -> None:
+        """A waiting run needs none, and its keeper makes a whole new one."""
+        (self.path / "reserve").unlink(missing_ok=True)
 
     def fill_reserve(self) -> None:
         """Set space aside, so that the run can be stopped and explained on a full disk."""
@@ -115,6 +129,19 @@ class RunFolder:
             return backup
         return replace(rebuilt, **{name: getattr(backup, name) for name in _FROM_REPORTS})
 
+    def has_ended(self) -> bool:
+        """As last written. False for one that cannot be read."""
+        try:
+            return self.read_snapshot().state.ended
+        except UserError:
+            return False
+
+    def written_in(self) -> str | None:
+        """The folder's path when its snapshot was written."""
+        content = files.read(self.state_file)
+        path = content.get("dir") if isinstance(content, dict) else None
+        return path if isinstance(path, str) else None
+
     def _moved_here(self, snapshot: Snapshot) -> Snapshot:
         """A folder that was copied or renamed has taken its checkpoints along."""
         before, snapshot.dir = snapshot.dir, str(self.path)
@@ -150,13 +177,12 @@ class RunFolder:
         """Keep a second copy: at the end, and before the events that it came from are deleted."""
         files.replace(self._backup_file, snapshot, durable=True)
 
-    def read_job(self) -> tuple[str | None, float]:
-        """The Slurm job's id, None while it is being submitted, and when that was written."""
-        stored = salvage(_Job, files.read(self.path / "slurm.json"))
-        return stored.job, stored.time
+    def read_job(self) -> JobRecord:
+        return salvage(JobRecord, files.read(self.path / "slurm.json"))
 
-    def write_job(self, job: str | None) -> None:
-        files.replace(self.path / "slurm.json", _Job(job, time.time()), durable=True)
+    def write_job(self, job: str | None, cluster: str | None = None, restarts: int = 0) -> None:
+        record = JobRecord(job, time.time(), cluster, restarts)
+        files.replace(self.path / "slurm.json", record, durable=True)
 
     def journal(self, event: str, text: str, **facts: Any) -> None:
         """Record what happened. With no room left even in the reserve, the entry is dropped."""

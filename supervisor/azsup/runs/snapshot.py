@@ -309,6 +309,12 @@ class Snapshot:
         """Halt the clock at its last written reading: what came after that went unseen."""
         self.clock.base_s, self.clock.since = self.written_s, None
 
+    def seen_as(self, state: State, **facts: Any) -> "Snapshot":
+        """A copy for a reader who knows that no keeper or attempt is left to say otherwise."""
+        attempt = self.attempt and replace(self.attempt, over=True)
+        idle = replace(self, attempt=attempt, clock=Clock(self.written_s), waiting_for=None)
+        return replace(idle, state=state, keeper=None, **facts)
+
     @property
     def is_from_here(self) -> bool:
         """Whether this machine wrote it, perhaps before a reboot or under another name."""

@@ -65,10 +65,18 @@ class Placement:
     cpu_slots: list[int] = field(default_factory=list)  # Those that it may claim.
     slurm: list[str] | None = None  # sbatch's options.
     nodes: int = 1
+    share: float = 1.0  # Below 1, the part of its one GPU that it queues for.
+    after: str | None = None  # A run that must finish first.
+    in_job: bool = False  # It was started inside the user's own Slurm job.
+
+    @property
+    def remote(self) -> bool:
+        """Whether it may run on another machine than the one that looks at it."""
+        return self.slurm is not None
 
     @property
     def waits(self) -> bool:
-        return self.queue or self.slurm is not None
+        return self.queue or self.after is not None or (self.remote and not self.in_job)
 
 
 @dataclass(frozen=True)

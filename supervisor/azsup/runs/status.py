@@ -275,7 +275,7 @@ class RunStatus:
             "group": self.spec.group,
             "grid": mask_values(self.spec.grid),
             "host": snapshot.host if snapshot.attempt else None,
-            "job": self.folder.read_job()[0] if self.spec.placement.slurm is not None else None,
+            "job": self.folder.read_job().job if self.spec.placement.remote else None,
             "waiting_for": snapshot.waiting_for,
             "progress": self.fraction,
             "eta_s": self.eta_s,

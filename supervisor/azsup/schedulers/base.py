@@ -1,13 +1,73 @@
 """The interface of a scheduler, and the simplest one: this machine, with nothing to wait for."""
 
+import contextlib
+import math
+import os
 import signal
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from azsup.errors import UserError
 from azsup.runs.folder import RunFolder
-from azsup.runs.snapshot import Cause, Snapshot
+from azsup.runs.snapshot import Cause, Snapshot, State
 from azsup.runs.spec import Spec
+from azsup.runs.status import RunStatus
+from azsup.schedulers.keepers import start_keeper
+
+if TYPE_CHECKING:
+    from azsup.schedulers.queue.submitter import Submitter
+
+
+@dataclass(frozen=True)
+class Where:
+    """Where a run is to go, as the user gave it."""
+
+    queue: bool = False
+    gpus: float | None = None  # Below 1, a share of one.
+    cpus: int | None = None
+    ranks: int | None = None
+    slurm: bool = False
+    sbatch: Sequence[str] = ()
+    nodes: int = 1
+    after: str | None = None
+
+    @property
+    def whole_gpus(self) -> int:
+        return math.ceil(self.gpus or 0)
+
+    @property
+    def share(self) -> float:
+        return min(self.gpus or 1.0, 1.0)
+
+    @property
+    def queues(self) -> bool:
+        return self.queue or self.gpus is not None or self.cpus is not None
+
+    @property
+    def waits(self) -> bool:
+        """Whether the hardware is only known once the run starts."""
+        return self.slurm or self.queues or self.after is not None
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a trainer's settings imply. Unknown for a plain command."""
+
+    gpu: bool | None = None
+    cpus: int | None = None
+    memory_bytes: int | None = None
+    sbatch: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run has ended that has no keeper to say so."""
+
+    state: State
+    cause: Cause | None = None
+    cancelled: str | None = None  # Who stopped it, if not azsup.
 
 
 @dataclass(frozen=True)
@@ -32,9 +92,9 @@ class Interruption:
 
     message: str
     cause: Cause | None  # If the run cannot go on later. None: it was cancelled on purpose.
-    # The scheduler is already ending the job, and has sent SIGTERM to the tasks of any srun.
-    begun: bool = False
-    signalled: bool = False  # The attempt's other processes have had that SIGTERM too.
+    # The scheduler has sent SIGTERM: to the keeper, to the tasks of any srun, and perhaps to all.
+    signalled: bool = False
+    final: bool = False  # The scheduler will not start the run again.
 
 
 class Scheduler:
@@ -42,16 +102,62 @@ class Scheduler:
 
     remote = False  # The run may be on other machines, so its pids and locks mean nothing here.
     can_freeze = True
+    release_refusal: str | None = None  # Why `pause --release` cannot be used.
 
     def __init__(self, folder: RunFolder, spec: Spec) -> None:
         self.folder, self.spec = folder, spec
         self.attempt_lock: Path = folder.attempt_lock
         self.stop_wanted = False
 
+    # What commands call.
+
+    def first_state(self) -> State:
+        """Of a run that is about to be submitted."""
+        return State.STARTING
+
+    def prepare(self) -> None:
+        """An ended run is about to be submitted again."""
+
+    def submit(self, environment: Mapping[str, str], lock: int) -> None:
+        """Takes over `lock`, the keeper's. A refusal raises `UserError`."""
+        start_keeper(self.folder, "begin", lock, environment)
+
+    @staticmethod
+    def submit_all(runs: "Sequence[Scheduler]", submitter: "Submitter") -> None:
+        """Submit a sweep's new runs. Called again after a crash, it starts none twice."""
+        raise UserError("a sweep's runs must be queued")
+
+    def poll(self, status: RunStatus) -> RunStatus | Outcome | None:
+        """The truth about a run that is not known to have ended. None if its keeper is to tell."""
+        return None
+
+    def kept_environment(self, snapshot: Snapshot) -> dict[str, str]:
+        """The submitter's variables, if the scheduler has them."""
+        return {}
+
+    def forget(self, snapshot: Snapshot) -> None:
+        """The run has ended without a keeper."""
+
+    def is_gone(self) -> bool:
+        """Whether the run has left this job, so that the command which started it should exit."""
+        return False
+
+    def is_rejoined(self, status: RunStatus, named: bool) -> bool:
+        """Whether this command is the one that started the run, run again by its scheduler."""
+        return False
+
+    def cancel(self) -> None:
+        """Withdraw a run that is waiting."""
+
+    def move_to_front(self) -> None:
+        raise UserError(f'run "{self.folder.name}" is in no queue')
+
     # What the run's keeper calls.
 
     def enter(self, environment: Mapping[str, str]) -> bool:
         """A keeper has started with these variables. False if it is not the run's, and must go."""
+        with contextlib.suppress(OSError):
+            self.folder.make_room()
         return True
 
     def hear(self, number: int) -> None:
@@ -85,3 +191,14 @@ class Scheduler:
 
     def close(self) -> None:
         """The keeper is about to exit, and has let go of its lock."""
+        advance_queues(self.folder.path.parent)
+
+
+def advance_queues(runs_dir: Path, unless_within_s: float = 0.0) -> None:
+    """See that the first run in each of this machine's queues has a keeper."""
+    host = os.uname().nodename
+    if (runs_dir.with_name("queue") / host).exists():
+        from azsup.schedulers.queue.tickets import KINDS, queue_on
+
+        for kind in KINDS:
+            queue_on(runs_dir, host, kind).advance(unless_within_s)

@@ -6,6 +6,8 @@ import re
 import shutil
 from pathlib import Path
 
+from azsup.remembering import remembered
+
 _TRUE = ("yes", "true", "on", "1")
 
 
@@ -40,6 +42,7 @@ def scope_prefix(root: Path = Path("/")) -> list[str]:
     return []
 
 
+@remembered
 def logout_warning(root: Path = Path("/")) -> str | None:
     if logout_kills(root) and not scope_prefix(root):
         return "logging out will kill this run. To prevent that, first run: loginctl enable-linger"

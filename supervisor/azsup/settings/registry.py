@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from azsup.errors import UserError, did_you_mean
+from azsup.remembering import remembered
 from azsup.settings.model import Settings
 
 DEFAULT_TRAINER = "alphazero"
@@ -71,6 +72,7 @@ def trainer_names() -> list[str]:
     return sorted(entry_points(group=_GROUP).names)
 
 
+@remembered
 def load_trainer(name: str) -> Trainer:
     points = entry_points(group=_GROUP)
     if name not in points.names:

@@ -41,7 +41,7 @@ def command(
     (status,) = statuses
     follower = Follower(status.folder, from_start=False)
     stopper = StopOnSignal() if follow else None
-    _resume(status, assignments or [], policy)
+    _resume(status, assignments or [], policy, follow)
     if stopper:
         stopper.attach(status.folder)
         raise typer.Exit(follower.follow(stopper))
@@ -53,15 +53,20 @@ def _resume_group(
     group: str, statuses: "list[RunStatus]", assignments: list[str], policy: dict[str, Any]
 ) -> None:
     """Finished runs are left alone, unless new settings may extend them."""
+    from azsup.sweeps.steering import reopen_sweep
+
     idle = [each for each in statuses if each.state.ended or each.wanted.pause]
     chosen = [each for each in idle if assignments or each.state != "finished"]
     if not chosen:
         raise UserError(f'every run of "{group}" has finished or is still going')
+    reopen_sweep(group)
     for status in chosen:
         _resume(status, assignments, policy)
 
 
-def _resume(status: "RunStatus", assignments: list[str], policy: dict[str, Any]) -> None:
+def _resume(
+    status: "RunStatus", assignments: list[str], policy: dict[str, Any], followed: bool = False
+) -> None:
     from azsup.cli.display import say
     from azsup.launch import requests
     from azsup.launch.resuming import restart_run
@@ -69,7 +74,7 @@ def _resume(status: "RunStatus", assignments: list[str], policy: dict[str, Any])
 
     folder = status.folder
     if status.state.ended:
-        for note in restart_run(folder, assignments, **policy):
+        for note in restart_run(folder, assignments, followed=followed, **policy):
             say(f"azsup: {note}")
         requests.wait_until_placed(folder)
     elif not status.wanted.pause:

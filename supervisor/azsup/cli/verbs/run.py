@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -48,10 +49,21 @@ def _describe(plan: "Plan") -> None:
 def _start(plan: "Plan", name: str | None, detach: bool) -> int:
     from azsup.cli.display import say
     from azsup.cli.follow import Follower, StopOnSignal, say_detached
+    from azsup.launch.rejoining import earlier_run, rejoin
     from azsup.launch.requests import wait_until_placed
     from azsup.launch.starting import start_run
+    from azsup.schedulers.placing import when_followed
 
+    spec, advice = when_followed(plan.spec, not detach)
+    plan = replace(plan, spec=spec, notes=plan.notes + advice)
     stopper = None if detach else StopOnSignal()
+    if stopper and (earlier := earlier_run(plan, name)):
+        follower = Follower(earlier, from_start=False)
+        say(f"going on with {earlier.name}", "bold")
+        for note in rejoin(earlier, plan):
+            say(f"azsup: {note}")
+        stopper.attach(earlier)
+        return follower.follow(stopper)
     folder = start_run(plan, name)
     if stopper:
         stopper.attach(folder)

@@ -17,9 +17,21 @@ def command(
     from azsup.launch import requests
     from azsup.launch.keepers import current_status
     from azsup.runs.catalog import find_runs
+    from azsup.schedulers.keepers import check_owner
 
-    statuses = [current_status(folder) for folder in find_runs(run)]
-    live = [status.folder for status in statuses if not status.state.ended]
+    folders = find_runs(run)
+    if folders[0].name != run:
+        from azsup.sweeps.steering import stop_sweep
+
+        going = {folder.name for folder in folders if not folder.has_ended()}
+        folders = stop_sweep(run)
+    else:
+        going = set()
+    statuses = [current_status(folder) for folder in folders]
+    live = [each.folder for each in statuses if each.name in going or not each.state.ended]
+    for status in statuses:
+        if "keeper" in status.noticed:
+            check_owner(status.folder, "stop")  # Nobody would carry the request out.
     if not live:
         say(f"{run} has already ended ({', '.join(sorted({each.state for each in statuses}))})")
         return

@@ -19,25 +19,32 @@ def command(
     """Queue a named group of runs, one for each combination of values."""
     from azsup.cli.display import hint, say
     from azsup.launch.plans import Plan
-    from azsup.launch.sweeps import Point, fill_in, grid_points, plan_sweep, start_sweep, substitute
+    from azsup.runs.secrets import mask_values
+    from azsup.sweeps.grids import Point, grid_notes, grid_points
+    from azsup.sweeps.placeholders import check_placeholders, substitute
+    from azsup.sweeps.planning import plan_sweep
+    from azsup.sweeps.submitting import start_sweep
 
-    queued = replace(launch, queue=True)
+    queued, words, points = replace(launch, queue=True), context.obj, grid_points(grids)
+    notes = [*grid_notes(points)]
+    if words:
+        notes += check_placeholders(words, launch.resume_args.split(), points[0], launch.force)
 
     def plan(point: Point) -> Plan:
-        if context.obj:
-            planned = queued.plan(fill_in(context.obj, point))
-            policy = planned.spec.policy
-            policy = replace(policy, resume_args=substitute(policy.resume_args, point))
-            return replace(planned, spec=replace(planned.spec, policy=policy))
-        return queued.plan(context.obj, [f"{key}={value}" for key, value in point.items()])
+        if not words:
+            return queued.plan(words, [f"{key}={value}" for key, value in point.items()])
+        planned = queued.plan(substitute(words, point))
+        policy = planned.spec.policy
+        policy = replace(policy, resume_args=substitute(policy.resume_args, point))
+        return replace(planned, spec=replace(planned.spec, policy=policy))
 
-    plans = plan_sweep(grid_points(grids), plan, launch.name)
-    for note in dict.fromkeys(note for each in plans.values() for note in each.notes):
+    name, plans = plan_sweep(points, plan, launch.name)
+    for note in dict.fromkeys([*notes, *(note for each in plans for note in each.notes)]):
         say(f"azsup: {note}")
-    names = plans if launch.dry_run else (folder.name for folder in start_sweep(plans))
-    for name in names:
-        values = " ".join(f"{key}={value}" for key, value in plans[name].spec.grid.items())
-        say(f"{'would queue' if launch.dry_run else 'queued'} {name}  {values}")
     if not launch.dry_run:
-        group = next(iter(plans.values())).spec.group or ""
-        say(f"  rank: {hint('status', group)}   wait: {hint('wait', group)}")
+        start_sweep(name, plans)
+    for spec in (each.spec for each in plans):
+        values = " ".join(f"{key}={value}" for key, value in mask_values(spec.grid).items())
+        say(f"{'would queue' if launch.dry_run else 'queued'} {spec.name}  {values}")
+    if not launch.dry_run:
+        say(f"  rank: {hint('status', name)}   wait: {hint('wait', name)}")

@@ -1,85 +1,151 @@
-"""A queue with no daemon. Tickets and claims are file locks, so a dead holder frees its own."""
+"""Who waits, and in what order. A waiting run is a ticket, and only the first has a keeper.
+
+Nothing watches the queue. Every keeper that leaves, and every command, calls `advance`.
+"""
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from azsup.hardware.gpus import Gpu
-from azsup.runs import locks
+from azsup.errors import UserError
+from azsup.runs import files, locks
+from azsup.runs.crashes import is_backing_off, record_crash
+from azsup.runs.folder import RunFolder
+from azsup.schedulers.keepers import Mode, is_mine, start_keeper
+from azsup.schedulers.queue.submitter import read_submitter
 
-# A desktop's display takes up to about this much of a card that is otherwise idle.
-_IDLE_BYTES = 3 << 29
-_IDLE_SHARE = 0.1
-_BUSY_PERCENT = 30
-
-
-def is_free(gpu: Gpu) -> bool:
-    """Whether no process, of any user, fills it. What NVML cannot tell is not held against it."""
-    filled = (gpu.used_bytes or 0) > max(_IDLE_BYTES, _IDLE_SHARE * (gpu.total_bytes or 0))
-    return not filled and not (gpu.processes and (gpu.util_percent or 0) > _BUSY_PERCENT)
+_PREFIX = "ticket-"
+KINDS = ("gpu", "cpu", "after")  # The last is for runs that wait only for another run.
 
 
-class Line:
-    """One run's place in the line for a kind of resource: `gpu` or `cpu`."""
+@dataclass(frozen=True)
+class Ticket:
+    """A file named for its run and the time that it joined. It holds a `Submitter`."""
 
-    def __init__(self, kind: str, joined: float, run_dir: Path) -> None:
-        self._runs_dir, name = run_dir.parent, run_dir.name
-        self._folder = self._runs_dir.with_name("queue") / os.uname().nodename / kind
-        self._ticket = self._folder / f"ticket-{joined:020.6f}-{name}"
-        self._ticket_lock: int | None = None
-        self.claims: dict[str, int] = {}  # The descriptors that hold them.
+    path: Path
+    run: RunFolder
 
-    def join(self) -> None:
-        if self._ticket_lock is None:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Locked before it can be seen, or another run would clear it away as a dead one.
-            draft = self._folder / f"new-{os.getpid()}"
-            self._ticket_lock = locks.acquire(draft)
-            draft.rename(self._ticket)
+    @property
+    def joined(self) -> float:
+        return float(self.path.name.split("-", 2)[1])
 
-    def ahead(self, enough: int) -> int:
-        """How many wait before this one, counted up to `enough`."""
-        count = 0
-        earlier = (n for n in os.listdir(self._folder) if "ticket-" < n < self._ticket.name)
-        for name in earlier:
-            count += self._is_alive(self._folder / name)
-            if count == enough:
-                break
-        return count
+    @property
+    def is_bare(self) -> bool:
+        """An empty ticket holds a place only while its run has a keeper.
 
-    def _is_alive(self, ticket: Path) -> bool:
-        # A dead ticket is left for its run's next keeper to take up, unless the run is gone.
-        if locks.is_held(ticket):
-            return True
-        if not (self._runs_dir / ticket.name.split("-", 2)[2]).exists():
-            ticket.unlink(missing_ok=True)
-        return False
+        Release 0.1 wrote these, and a full disk leaves one. Its keeper starts no successor.
+        """
+        return not files.size(self.path)
 
-    def claim(self, candidates: Iterable[str], count: int) -> bool:
-        """Take `count` of the candidates, or none. Only the head of the line may try."""
-        for name in candidates:
-            if len(self.claims) < count:
-                lock = locks.acquire(self._folder / f"claim-{name.replace('/', '-')}", patience_s=0)
-                if lock is not None:
-                    self.claims[name] = lock
-        if len(self.claims) < count:
-            self.release()
-        return bool(self.claims)
+    def remove(self) -> None:
+        with contextlib.suppress(OSError):
+            self.path.unlink()
 
-    def release(self) -> None:
-        """A shim that has inherited the claims still holds them."""
-        for lock in self.claims.values():
+
+class Queue:
+    """One machine's queue for one kind of resource."""
+
+    def __init__(self, runs_dir: Path, host: str, kind: str) -> None:
+        self._runs_dir = runs_dir
+        self.path = runs_dir.with_name("queue") / host / kind
+        self._checked_at = float("-inf")
+
+    def make(self) -> None:
+        for folder in (self.path.parents[1], self.path.parent, self.path):
+            folder.mkdir(mode=0o700, exist_ok=True)
+
+    def ticket(self, run: RunFolder, joined: float) -> Ticket:
+        return Ticket(self.path / f"{_PREFIX}{joined:020.6f}-{run.name}", run)
+
+    def tickets(self) -> Iterator[Ticket]:
+        try:
+            names = sorted(name for name in os.listdir(self.path) if name.startswith(_PREFIX))
+        except OSError:
+            return
+        for name in names:
+            yield Ticket(self.path / name, RunFolder(self._runs_dir / name.split("-", 2)[-1]))
+
+    def ready(self) -> Iterator[Ticket]:
+        """The tickets of runs that could start, in order. Those of no waiting run are removed."""
+        has_ended = functools.cache(self._has_ended)
+        for ticket in self.tickets():
+            run = ticket.run
+            if any((run.wanted_dir / flag).exists() for flag in ("pause", "stop")):
+                continue
+            try:
+                after = _predecessor(ticket.path, run.path)
+                if after is not None and not has_ended(after):
+                    continue
+                if locks.is_held(run.keeper_lock):
+                    yield ticket
+                    continue
+                snapshot = run.read_snapshot()
+            except UserError:  # It cannot be read, and `status` says so.
+                if not run.path.exists():
+                    ticket.remove()
+                continue
+            if snapshot.state.ended or self.ticket(run, snapshot.submitted).path != ticket.path:
+                self._remove_unless_renewed(ticket)
+            elif not ticket.is_bare and not is_backing_off(run):
+                yield ticket
+
+    def _has_ended(self, name: str) -> bool:
+        run = RunFolder(self._runs_dir / name)
+        return not run.path.exists() or run.has_ended()
+
+    def _remove_unless_renewed(self, ticket: Ticket) -> None:
+        # Whoever gives a run a new ticket holds its keeper's lock until the snapshot agrees.
+        with contextlib.suppress(OSError, UserError):
+            if (lock := locks.acquire(ticket.run.keeper_lock, patience_s=0)) is not None:
+                with open(lock):
+                    snapshot = ticket.run.read_snapshot()
+                    current = self.ticket(ticket.run, snapshot.submitted)
+                    if snapshot.state.ended or current.path != ticket.path:
+                        ticket.remove()
+
+    def head(self) -> Ticket | None:
+        """The one that needs a keeper, to watch for its turn."""
+        return next((ticket for ticket in self.ready() if not ticket.is_bare), None)
+
+    def advance(self, unless_within_s: float = 0.0) -> None:
+        """See that the head has a keeper."""
+        if time.monotonic() - self._checked_at < unless_within_s:
+            return
+        self._checked_at = time.monotonic()
+        if is_mine(self.path) and (head := self.head()):
+            give_keeper(head)
+
+
+@functools.lru_cache(maxsize=4096)
+def _predecessor(ticket: Path, run: Path) -> str | None:
+    """Cached by ticket, since the head looks past all the blocked ones at every tick."""
+    return RunFolder(run).read_spec().placement.after
+
+
+@functools.cache
+def queue_on(runs_dir: Path, host: str, kind: str) -> Queue:
+    return Queue(runs_dir, host, kind)
+
+
+def give_keeper(ticket: Ticket) -> None:
+    """Start the run's keeper as its submitter would have, unless it has one."""
+    run = ticket.run
+    if locks.is_held(run.keeper_lock) or not is_mine(run.path):
+        return
+    try:
+        if (lock := locks.acquire(run.keeper_lock)) is None:
+            return
+        submitter, snapshot = read_submitter(ticket.path), run.read_snapshot()
+        if submitter is None or snapshot.state.ended:
             os.close(lock)
-        self.claims = {}
-
-    def leave(self) -> None:
-        if self._ticket_lock is not None:
-            with contextlib.suppress(OSError):
-                self._ticket.unlink()
-            os.close(self._ticket_lock)
-            self._ticket_lock = None
-
-
-def preferring(wanted: Sequence[str], candidates: Iterable[str]) -> list[str]:
-    return sorted(candidates, key=lambda name: name not in wanted)
+            # With no ticket, the next look at the run starts it from what its spec records.
+            ticket.remove()
+            return
+        mode: Mode = "recover" if snapshot.live_attempt else "begin"
+        start_keeper(run, mode, lock, submitter.environment, submitter.interpreter)
+    except (OSError, UserError) as error:  # Another run's trouble must not end the caller.
+        record_crash(run.path, error)

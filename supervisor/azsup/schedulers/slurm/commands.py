@@ -1,27 +1,17 @@
 """Slurm's commands, and what their answers mean."""
 
-import contextlib
 import os
 import re
 import subprocess
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from azsup.runs import files
-from azsup.runs.home import runs_dir
-from azsup.runs.records import decode
+from azsup.remembering import remembered
 
-_FRESH_S = 3.0
-_FAILURE_FRESH_S = 15.0
-_QUERY_PATIENCE_S = 4.0
+_QUERY_PATIENCE_S = 15.0  # More than Slurm's own MessageTimeout, which is 10 s by default.
 _ACTION_PATIENCE_S = 60.0
-
-WAITING = ("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD")
-OVER = (
-    *("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED"),
-    *("OUT_OF_MEMORY", "BOOT_FAIL", "DEADLINE"),
-)
+# A user's defaults, such as SQUEUE_PARTITION, would hide jobs or change the answer's form.
+_USER_DEFAULTS = ("SQUEUE_", "SCANCEL_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS")
 
 
 class SlurmError(Exception):
@@ -30,44 +20,47 @@ class SlurmError(Exception):
 
 def _call(
     command: Sequence[str],
-    patience_s: float = _ACTION_PATIENCE_S,
+    cluster: str | None = None,
+    patience_s: float = _QUERY_PATIENCE_S,
     script: str = "",
     environment: Mapping[str, str] | None = None,
 ) -> str:
-    # A user's defaults, such as SQUEUE_PARTITION, would hide jobs or change the answer's form.
-    plain = {
-        k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_", "SINFO_"))
-    }
+    program, *arguments = command
+    plain = {k: v for k, v in os.environ.items() if not k.startswith(_USER_DEFAULTS)}
     try:
         done = subprocess.run(
-            command,
+            [program, *([f"--clusters={cluster}"] if cluster else []), *arguments],
             input=os.fsencode(script),
             capture_output=True,
             timeout=patience_s,
             env=environment or plain,
         )
     except FileNotFoundError:
-        raise SlurmError(f"{command[0]} is not on PATH; is this a login node?") from None
+        raise SlurmError(f"{program} is not on PATH; is this a login node?") from None
     except subprocess.TimeoutExpired:
         raise SlurmError(
-            f"{command[0]} got no answer from the controller in {patience_s:.0f} s"
+            f"{program} got no answer from the controller in {patience_s:.0f} s"
         ) from None
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines()
-        raise SlurmError("; ".join(lines[-4:]) or f"{command[0]} failed")
+        raise SlurmError("; ".join(lines[-4:]) or f"{program} failed")
     return done.stdout.decode(errors="replace")
 
 
-def submit(options: Sequence[str], script: str, environment: Mapping[str, str]) -> str:
-    """Returns the job's id."""
-    answer = _call(["sbatch", "--parsable", *options], script=script, environment=environment)
-    if not (found := re.search(r"^\d+", answer, re.M)):
+def submit(
+    options: Sequence[str], script: str, environment: Mapping[str, str]
+) -> tuple[str, str | None]:
+    """Returns the job's id, and its cluster if `--clusters` chose one."""
+    answer = _call(
+        ["sbatch", "--parsable", *options], None, _ACTION_PATIENCE_S, script, environment
+    )
+    if not (found := re.search(r"^(\d+)(?:;(\S+))?\s*$", answer, re.M)):
         raise SlurmError(f"sbatch gave no job id: {answer.strip()[:200]}")
-    return found[0]
+    return found[1], found[2]
 
 
-def cancel(job: str) -> None:
-    _call(["scancel", job], _QUERY_PATIENCE_S)
+def cancel(job: str, cluster: str | None) -> None:
+    _call(["scancel", job], cluster)
 
 
 def step_of(srun_pid: int, job: str | None) -> tuple[str, int] | None:
@@ -85,8 +78,16 @@ def signal_step(step: str, name: str) -> None:
     _call(["scancel", f"--signal={name}", step])
 
 
-def requeue(job: str) -> None:
-    _call(["scontrol", "requeue", job], patience_s=20)
+def control(action: str, jobs: Sequence[str], cluster: str | None = None) -> None:
+    """`requeue`, `release` or `top`."""
+    _call(["scontrol", action, ",".join(jobs)], cluster, _ACTION_PATIENCE_S)
+
+
+def list_jobs(user: int, cluster: str | None) -> dict[str, list[str]]:
+    """id: [state, reason]. `%A` is unique for each task of an array, as `SLURM_JOB_ID` is."""
+    options = ["--all", "--noheader", "--states=all", f"--user={user}", "--format=%A|%T|%r"]
+    rows = re.findall(r"^(\d+)\|(\w+)\|(.*)$", _call(["squeue", *options], cluster), re.M)
+    return {job: [state, reason] for job, state, reason in rows}
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,9 @@ class Nodes:
     has_gpus: bool
 
 
-def largest_node() -> Nodes:
-    answer = _call(["sinfo", "--noheader", "--exact", "--format=%c %m %G"], patience_s=15)
+@remembered
+def largest_node(clusters: str | None) -> Nodes:
+    answer = _call(["sinfo", "--noheader", "--exact", "--format=%c %m %G"], clusters)
     rows = re.findall(r"^(\d+)\+? (\d+)\+? (.*)$", answer, re.M)
     if not rows:
         raise SlurmError("sinfo lists no nodes")
@@ -108,19 +110,29 @@ def largest_node() -> Nodes:
 
 
 @dataclass(frozen=True)
-class Allocation:
-    limit_s: float | None
-    left_s: float | None
-    preempted: bool
+class JobFacts:
+    limit_s: float | None = None
+    left_s: float | None = None
+    preempted: bool = False
+    restarts: int = 0  # Counted as soon as a requeue begins.
+    running: bool = True
+    log: str | None = None
 
 
-def allocation(job: str) -> Allocation:
+def show_job(job: str) -> JobFacts:
     """For a keeper, about its own job."""
-    answer = _call(["scontrol", "show", "job", job], _QUERY_PATIENCE_S)
-    facts = dict(re.findall(r"\b(RunTime|TimeLimit|PreemptTime)=(\S+)", answer))
+    answer = _call(["scontrol", "show", "job", job])
+    facts = dict(re.findall(r"\b(RunTime|TimeLimit|PreemptTime|Restarts|JobState)=(\S+)", answer))
     limit_s, used_s = parse_time(facts.get("TimeLimit", "")), parse_time(facts.get("RunTime", ""))
-    left_s = None if limit_s is None else limit_s - (used_s or 0)
-    return Allocation(limit_s, left_s, facts.get("PreemptTime", "None") != "None")
+    log = re.search(r"^\s*StdErr=(.+)$", answer, re.M)
+    return JobFacts(
+        limit_s=limit_s,
+        left_s=None if limit_s is None else limit_s - (used_s or 0),
+        preempted=facts.get("PreemptTime", "None") != "None",
+        restarts=int(facts["Restarts"]) if facts.get("Restarts", "").isdecimal() else 0,
+        running=facts.get("JobState", "RUNNING") == "RUNNING",
+        log=log[1] if log else None,
+    )
 
 
 def parse_time(text: str) -> float | None:
@@ -128,31 +140,3 @@ def parse_time(text: str) -> float | None:
     found = re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):(\d+)", text)
     parts = zip(found.groups(0), (86400, 3600, 60, 1), strict=True) if found else None
     return None if parts is None else sum(int(count) * unit for count, unit in parts)
-
-
-@dataclass(frozen=True)
-class Jobs:
-    asked: float = 0.0
-    states: dict[str, list[str]] = field(default_factory=dict)  # id: [state, reason]
-    problem: str | None = None
-
-
-def my_jobs() -> Jobs:
-    """All of the user's jobs, from one call that every azsup command shares for a few seconds."""
-    cache = runs_dir().with_name("slurm-jobs.json")
-    content = files.read(cache)
-    jobs = decode(Jobs, content) if isinstance(content, dict) else Jobs()
-    if 0 <= time.time() - jobs.asked < (_FAILURE_FRESH_S if jobs.problem else _FRESH_S):
-        return jobs
-    asked = time.time()
-    command = ["squeue", "--all", "--noheader", "--states=all", f"--user={os.getuid()}"]
-    try:
-        answer = _call([*command, "--format=%A|%T|%r"], _QUERY_PATIENCE_S)
-    except SlurmError as error:
-        jobs = Jobs(time.time(), problem=str(error))
-    else:
-        rows = re.findall(r"^(\d+)\|(\w+)\|(.*)$", answer, re.M)
-        jobs = Jobs(asked, {job: [state, reason] for job, state, reason in rows})
-    with contextlib.suppress(OSError):
-        files.replace(cache, jobs)
-    return jobs

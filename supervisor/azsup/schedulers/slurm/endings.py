@@ -15,6 +15,9 @@ class JobEnding:
     states: tuple[str, ...] = ()  # Of a job that ended this way.
     words: str | None = None  # In the line that Slurm logs as it signals the job.
 
+    def is_of(self, cause: Cause) -> bool:
+        return cause.kind == self.kind and cause.fix == self.fix
+
     def cause(self, job: str, *evidence: str) -> Cause:
         return Cause(self.kind, self.message.format(job=job), self.fix, list(evidence))
 
@@ -64,5 +67,9 @@ def ended_by_slurm(log: str, job: str) -> Interruption | None:
     for ending in ENDINGS:
         if ending.words and ending.words in found[-1]:
             cause = ending.cause(job, found[-1])
-            return Interruption(cause.message, cause, begun=True, signalled=True)
-    return Interruption(f"Slurm job {job} was cancelled with scancel", None, True, True)
+            return Interruption(cause.message, cause, signalled=True)
+    return Interruption(cancelled(job), None, signalled=True)
+
+
+def cancelled(job: str) -> str:
+    return f"Slurm job {job} was cancelled with scancel"

@@ -1,102 +1,148 @@
-"""A keeper that is a Slurm job."""
+"""A run whose keeper is a Slurm job."""
 
 import contextlib
 import os
-import signal
-import tempfile
+import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from azsup.runs import files
-from azsup.runs.snapshot import Cause
-from azsup.schedulers.base import Interruption, Scheduler
-from azsup.schedulers.slurm import commands as slurm
-from azsup.schedulers.slurm import endings
+from azsup.errors import UserError
+from azsup.runs.folder import RunFolder
+from azsup.runs.snapshot import Cause, Snapshot, State
+from azsup.runs.spec import Spec
+from azsup.runs.status import RunStatus
+from azsup.schedulers.base import Allocation, Interruption, Outcome, Scheduler, Wait
+from azsup.schedulers.keepers import keeper_command
+from azsup.schedulers.slurm import commands, endings, polling
+from azsup.schedulers.slurm.watching import JobWatch
 
-_ASK_INTERVAL_S = 300.0
-_RETRY_INTERVAL_S = 20.0
-_MARGIN_S = 10.0
+if TYPE_CHECKING:
+    from azsup.schedulers.queue.submitter import Submitter
+
 _ID_PATIENCE_S = 60.0
 
 
 class SlurmScheduler(Scheduler):
     remote = True
+    release_refusal = "under Slurm, azsup stop saves and frees the job, and resume submits anew"
+
+    def __init__(self, folder: RunFolder, spec: Spec) -> None:
+        super().__init__(folder, spec)
+        self._job_log: Path | None = folder.keeper_log
+
+    # What commands call.
+
+    def first_state(self) -> State:
+        return State.QUEUED
+
+    def prepare(self) -> None:
+        self.folder.write_job(None)  # Or the last job's end would be taken for this one's.
+
+    def submit(self, environment: Mapping[str, str], lock: int) -> None:
+        os.close(lock)
+        self._sbatch(environment, keeper_command(self.folder, "slurm"))
+
+    @staticmethod
+    def submit_all(runs: Sequence[Scheduler], submitter: "Submitter") -> None:
+        """The jobs are held until Slurm has taken every one, so a refusal finds none started."""
+        held: dict[str | None, list[str]] = {}
+        for run in runs:
+            assert isinstance(run, SlurmScheduler)
+            if run.folder.read_snapshot().state.ended:
+                continue
+            if run.folder.read_job().job is None:
+                keeper = keeper_command(run.folder, "slurm", submitter.interpreter)
+                run._sbatch(submitter.environment, keeper, "--hold")
+            record = run.folder.read_job()
+            if record.job and not {"--hold", "-H"} & set(run.spec.placement.slurm or []):
+                held.setdefault(record.cluster, []).append(record.job)
+        for cluster, jobs in held.items():
+            try:
+                commands.control("release", jobs, cluster)
+            except commands.SlurmError as error:
+                # An earlier command, since killed, released that one.
+                if "already finished" not in str(error) and "no longer pending" not in str(error):
+                    raise UserError(f"Slurm did not release the jobs: {error}") from None
+
+    def _sbatch(self, environment: Mapping[str, str], keeper: list[str], *more: str) -> None:
+        folder = self.folder
+        if "\\" in str(folder.path):
+            raise UserError("Slurm cannot write to a path with a backslash. Choose another name")
+        log = str(folder.keeper_log).replace("%", "%%")
+        # The last of a repeated option wins: the user's follow the defaults, and the keeper's needs
+        # follow theirs.
+        options = [f"--job-name={folder.name}", "--requeue", *(self.spec.placement.slurm or [])]
+        options += ["--chdir=/", f"--output={log}", f"--error={log}", "--open-mode=append", *more]
+        # From inside a job, its count of tasks would be handed down to this one.
+        variables = {k: v for k, v in environment.items() if not k.startswith("SLURM_NTASKS")}
+        folder.write_job(None)
+        try:
+            job = commands.submit(options, f"#!/bin/sh\nexec {shlex.join(keeper)}\n", variables)
+        except commands.SlurmError as error:
+            raise UserError(f"Slurm did not take the job: {error}") from None
+        folder.write_job(*job)
+        folder.journal("state", f"submitted as Slurm job {job[0]}", state=State.QUEUED)
+
+    def poll(self, status: RunStatus) -> RunStatus | Outcome | None:
+        return polling.judge(status)
+
+    def cancel(self) -> None:
+        if (record := self.folder.read_job()).job:
+            with contextlib.suppress(commands.SlurmError):
+                commands.cancel(record.job, record.cluster)
+
+    def move_to_front(self) -> None:
+        record = self.folder.read_job()
+        try:
+            commands.control("top", [record.job or ""], record.cluster)
+        except commands.SlurmError as error:
+            raise UserError(
+                f"Slurm did not move the job: {error}. A cluster allows it with enable_user_top"
+            ) from None
+
+    # What the run's keeper calls.
 
     def enter(self, environment: Mapping[str, str]) -> bool:
-        folder = self._folder = self.folder
-        self._grace_s, self.signalled = self.spec.policy.grace_s, False
-        self.job = os.environ["SLURM_JOB_ID"]
+        import tempfile
+
+        self._job, self._environment = os.environ["SLURM_JOB_ID"], environment
+        self._watch = JobWatch(self._job, self.spec.policy.grace_s, self._job_log)
         # Locks may not work on the shared disk. The job ends with its keeper, so this one will do.
         self.attempt_lock = Path(tempfile.mkdtemp(prefix="azsup-"), "attempt.lock")
         # Ranks on other nodes cannot be frozen from here, and a frozen srun would be timed out.
         self.can_freeze = os.environ.get("SLURM_JOB_NUM_NODES", "1") == "1"
-        self.warned = False  # SIGUSR1: for `--signal=B:USR1@...`, or a site's preemption notice.
-        self._log_start = files.size(folder.keeper_log)
-        self._ask_at = 0.0
-        self._leave_at = float("inf")
-        self._preempted = self._asked_why = False
-        return self._is_the_runs_job()
-
-    def _is_the_runs_job(self) -> bool:
-        """False for the loser of two submissions that raced where locks do not work."""
         give_up_at = time.monotonic() + _ID_PATIENCE_S
-        while self._folder.read_job()[0] != self.job:
+        while self.folder.read_job().job != self._job:
             if time.monotonic() > give_up_at:
-                return False
+                return False  # The loser of two submissions that raced where locks do not work.
             time.sleep(0.2)
-        return True
+        return super().enter(environment)
 
     def hear(self, number: int) -> None:
-        self.warned |= number == signal.SIGUSR1
-        self.signalled |= number != signal.SIGUSR1
+        self._watch.hear(number)
 
-    def lost_attempt(self) -> Cause:
-        return endings.NODE_FAILURE.cause(self.job)
+    def admit(self, snapshot: Snapshot) -> Allocation | Wait:
+        # In 22.05 and 23.02, srun does not inherit the job's --cpus-per-task.
+        cpus = self._environment.get("SLURM_CPUS_PER_TASK")
+        variables = {"SRUN_CPUS_PER_TASK": cpus} if cpus and not self.spec.placement.in_job else {}
+        return Allocation(variables, ends_with_keeper=True)
 
     def interruption(self) -> Interruption | None:
-        if found := endings.ended_by_slurm(self._new_log(), self.job):
-            return found
-        now = time.monotonic()
-        # Asked again when the time comes, since the limit may have been raised.
-        if now >= self._ask_at or ((self.signalled or self.warned) and not self._asked_why):
-            self._asked_why = self.signalled or self.warned
-            self._ask(now)
-        if self._preempted or self.warned or now >= self._leave_at:
-            known = endings.PREEMPTED if self._preempted else endings.TIME_LIMIT
-            cause = known.cause(self.job)
-            return Interruption(cause.message, cause)
-        return (
-            Interruption(f"Slurm job {self.job} was sent SIGTERM", None) if self.signalled else None
-        )
-
-    def _new_log(self) -> str:
-        if files.size(self._folder.keeper_log) <= self._log_start:
-            return ""
-        with self._folder.keeper_log.open("rb") as file:
-            file.seek(max(self._log_start, files.size(self._folder.keeper_log) - 8192))
-            return file.read().decode(errors="replace")
-
-    def _ask(self, now: float) -> None:
-        """The keeper times the limit itself: Slurm's warning signal may come a minute early."""
-        self._ask_at = now + _RETRY_INTERVAL_S
-        with contextlib.suppress(slurm.SlurmError):
-            given = slurm.allocation(self.job)
-            self._preempted, self._leave_at = given.preempted, float("inf")
-            if given.limit_s is not None and given.left_s is not None:
-                margin_s = min(self._grace_s + _MARGIN_S, given.limit_s / 2)
-                self._leave_at = now + given.left_s - margin_s
-            coming = self._leave_at > now
-            self._ask_at = min(now + _ASK_INTERVAL_S, self._leave_at if coming else float("inf"))
+        return self._watch.interruption()
 
     def requeue(self) -> str | None:
-        found = endings.ended_by_slurm(self._new_log(), self.job)
+        found = self._watch.interruption()
         try:
-            slurm.requeue(self.job)
-        except slurm.SlurmError as error:
+            commands.control("requeue", [self._job])
+        except commands.SlurmError as error:
             # Slurm refuses for a job that it is requeueing itself. If not, readers will see.
-            return None if found else str(error)
+            return None if found and found.signalled else str(error)
         return None
+
+    def lost_attempt(self) -> Cause:
+        return endings.NODE_FAILURE.cause(self._job)
 
     def close(self) -> None:
         with contextlib.suppress(OSError):

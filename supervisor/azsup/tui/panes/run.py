@@ -176,7 +176,7 @@ def _origin(status: RunStatus) -> Line:
     cycled = status.settings.get(spec.display.cycle or "")
     return facts(
         f"attempt {attempt.number}" if attempt and attempt.number > 1 else "",
-        "" if is_local(status) else f"on {status.snapshot.host if attempt else 'Slurm'}",
+        "" if is_local(status) else f"on {status.snapshot.host if attempt else 'the cluster'}",
         f"{spec.display.cycle}={cycled.value}" if cycled else "",
         f"profile {spec.profile}" if spec.profile else "",
         "" if spec.trainer else program if len(program) <= 44 else f"{program[:43]}…",

@@ -57,7 +57,7 @@ def recorded(sample: UsageSample, run: str) -> Reading:
 
 def is_local(status: RunStatus) -> bool:
     snapshot = status.snapshot
-    if status.spec.placement.slurm is not None and snapshot.attempt is None:
+    if status.spec.placement.remote and snapshot.attempt is None:
         return False  # It has no node yet.
     return not snapshot.host or snapshot.is_from_here
 

@@ -1,0 +1,1 @@
+"""Sweeps: many runs under one name, planned and submitted together."""

@@ -1,0 +1,49 @@
+"""`{key}` in a sweep's command."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from azsup.errors import UserError, did_you_mean
+from azsup.runs.home import runs_dir
+from azsup.runs.spec import Spec
+
+OWN = ("name", "dir")  # Each run's.
+_PLACEHOLDER = re.compile(r"(?<![$@%{\\])\{([A-Za-z_][\w.-]*)\}")
+
+
+def substitute(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
+    """Replace `{key}` for these keys, and leave other braces alone."""
+    if not values:
+        return list(words)
+    pattern = re.compile("|".join(re.escape(f"{{{key}}}") for key in values))
+    return [pattern.sub(lambda found: values[found[0][1:-1]], word) for word in words]
+
+
+def with_own_values(spec: Spec, name: str) -> Spec:
+    """The spec of the run of this name, with `{name}` and `{dir}` filled in."""
+    own = {"name": name, "dir": str(runs_dir() / name)}
+    policy = replace(spec.policy, resume_args=substitute(spec.policy.resume_args, own))
+    return replace(spec, name=name, command=substitute(spec.command, own), policy=policy)
+
+
+def check_placeholders(
+    command: Sequence[str], resume_args: Sequence[str], keys: Collection[str], force: bool
+) -> list[str]:
+    """Refuse a key with no place, and a place with no key. Returns notes on the doubtful ones."""
+    for key in keys:
+        if not any(f"{{{key}}}" in word for word in command):
+            raise UserError(f"the command never uses {{{key}}}. Put it where the value belongs")
+    notes = []
+    for word in (*command, *resume_args):
+        for key in _PLACEHOLDER.findall(word):
+            if key in keys or key in OWN:
+                continue
+            # A word with spaces in it is likely code, which has braces of its own.
+            if not force and not re.search(r"\s", word):
+                raise UserError(
+                    f"nothing fills {{{key}}} in the command.{did_you_mean(key, [*keys, *OWN])} "
+                    f"Add --grid {key}=..., or --force if the braces are meant for the program"
+                )
+            notes.append(f"nothing fills {{{key}}}, so the command gets it as it is")
+    return notes
