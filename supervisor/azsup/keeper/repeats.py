@@ -12,15 +12,15 @@ _CLOCK = re.compile(
     r"|[\u2800-\u28ff]|(?<!\S)[|/\\-](?!\S)"  # A spinner.
 )
 _DURATION = re.compile(
-    rf"(?i)(?<![\w.])({_NUMBER}) ?(?:ms|s|secs?|seconds?|mins?|minutes?|h|hours?)\b"
-    rf"|(?<![\w.])(?:\d+h ?)?\d+m ?({_NUMBER})s\b"
-    rf"|\b(?:elapsed|uptime|waited|time|eta)\w*[:= ]+({_NUMBER})"
+    rf"(?i)(?<![\w.])(?:\d+[hm] ?)*{_NUMBER} ?(?:ms|s|secs?|seconds?|mins?|minutes?|h|hours?)\b"
+    rf"|\b(?:elapsed|uptime|waited|time|eta)\w*[:= ]+{_NUMBER}"
 )
+_WAITING = re.compile(r"(?i)retry|wait|sleep")
 _COUNTED = re.compile(r"\d/\d|\d%|\d\w* \[")
 _RATE = re.compile(rf"(?:{_NUMBER}|\?) ?(?:\w*/s(?:ec)?\b|m?s/\w+)")
 _DIGITS = re.compile(r"\d+")
 _MOST_REMEMBERED = 4096
-_MOST_NEW_AT_ONCE = 32
+_MOST_NEW_AT_ONCE = 128
 _MOVES_OF_A_COUNTER = 3
 
 
@@ -34,7 +34,8 @@ class Repeats:
     def __init__(self) -> None:
         self._lines, self._unfinished = Lines(every_drawing=True), ""
         self._news = 0
-        self._seen: dict[int, tuple[int, float]] = {}  # A line's hash: `_news` then, its duration.
+        # By a line's hash: `_news` when it was last printed, and the first duration in it.
+        self._seen: dict[int, tuple[int, list[float]]] = {}
         self._moves: dict[int, int] = {}
         self.counts = False  # Some line keeps coming back with other numbers, as a step's does.
 
@@ -51,12 +52,12 @@ class Repeats:
         if self._unfinished in lines:
             lines.remove(self._unfinished)
         self._unfinished = self._lines.unfinished
-        found = 0
+        found, enough = False, self._news + _MOST_NEW_AT_ONCE
         for line in dict.fromkeys([*lines, self._unfinished]):
-            found += self._is_new(inert(line).strip())
-            if found >= _MOST_NEW_AT_ONCE:
+            found |= self._is_new(inert(line).strip())
+            if self._news >= enough:
                 break
-        return found > 0
+        return found
 
     def _is_new(self, line: str) -> bool:
         if not line:
@@ -64,8 +65,8 @@ class Repeats:
         line = _CLOCK.sub("", line)
         if _COUNTED.search(line):  # The rate of a bar that stands still keeps falling.
             line = _RATE.sub("", line)
-        first = _DURATION.search(line)
-        duration = float(first[first.lastindex or 0]) if first else 0.0
+        first = None if _WAITING.search(line) else _DURATION.search(line)
+        duration = [float(part) for part in re.findall(_NUMBER, first[0])] if first else []
         line = " ".join(_DURATION.sub("", line).split())
         key = hash(line)
         before = self._seen.pop(key, None)
