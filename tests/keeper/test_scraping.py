@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from azsup.keeper.ingest.tensorboard import read_scalars
+from azsup.keeper.ingest.tfevents import read_scalars
 from azsup.keeper.ingest.text.lines import LineScanner
 from azsup.keeper.ingest.text.output import OutputScraper
 

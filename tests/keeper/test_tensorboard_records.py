@@ -3,7 +3,7 @@ import struct
 
 from hypothesis import given, settings
 
-from azsup.keeper.ingest.tensorboard import read_scalars
+from azsup.keeper.ingest.tfevents import read_scalars
 from tests.damage import damaged, result_or_clear_error
 
 VALUE = b"\x0a\x04loss\x15" + struct.pack("<f", 0.5)

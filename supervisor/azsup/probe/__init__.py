@@ -7,7 +7,9 @@ run, since the script's environment may hold another. So its imports are all rel
 from __future__ import annotations
 
 import os
+import time
 
+STARTED_AT = time.monotonic()
 VARIABLE = "AZSUP_PROBE"
 OFF, FAILURES, ALL = "off", "failures", "all"  # Trainers report all but their failures themselves.
 
@@ -17,6 +19,22 @@ MODULES = [
     # library, module, the least level that has it
     ("sys", "uncaught", FAILURES),
     ("torch", "steps", ALL),
+    ("torch", "inferred", ALL),
+    ("torch", "timing", ALL),
+    ("torch", "libraries.savers", ALL),
+    ("torch.distributed.checkpoint", "libraries.savers", ALL),
+    ("safetensors.torch", "libraries.savers", ALL),
+    ("safetensors.numpy", "libraries.savers", ALL),
+    ("accelerate.accelerator", "libraries.savers", ALL),
+    ("argparse", "libraries.argparse", ALL),
+    ("hydra", "libraries.hydra", ALL),
+    ("wandb", "libraries.wandb", ALL),
+    ("mlflow.tracking.client", "libraries.mlflow", ALL),
+    ("lightning.pytorch", "libraries.lightning", ALL),
+    ("pytorch_lightning", "libraries.lightning", ALL),
+    ("transformers.trainer", "libraries.transformers", ALL),
+    ("keras", "libraries.keras", ALL),
+    ("stable_baselines3", "libraries.stable_baselines3", ALL),
 ]
 
 

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
-import signal
-import traceback
-from typing import Any, Callable
+import os
+import sys
 
-from ..client import link
+TYPE_CHECKING = False  # Most programs get a hook, and importing typing would slow them.
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+_at_exit: list[Callable[[], object]] = []
 
 
 def note(text: str) -> None:
     """Add a line to the run's journal."""
+    from ..client import link
+
     link.report("note", text=text)
 
 
 def report_failure(name: str, error: Exception) -> None:
+    import traceback
+
+    from ..client import link
+
     reason = traceback.format_exception_only(type(error), error)[-1].strip()
     where = f" on rank {link.rank()}" if link.rank() else ""
     note(f"the probe's hook {name} is off{where}, and the script goes on: {reason}")
@@ -43,6 +53,9 @@ def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _from_signal_handler(error: Exception) -> bool:
     """A script's handler runs on top of whatever was running, and its exception is the script's."""
+    import signal
+    import traceback
+
     handlers = [getattr(signal.getsignal(number), "__code__", None) for number in signal.Signals]
     return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
 
@@ -52,25 +65,48 @@ def wrap(
     name: str,
     before: Callable[..., object] | None = None,
     after: Callable[..., object] | None = None,
+    always: Callable[[], object] | None = None,
 ) -> None:
     """Watch the calls of a function or method.
 
     `before` gets the call's arguments. `after` gets the result and then the arguments, unless the
-    call raised. Both are guarded, and neither can change the call.
+    call raised. `always` comes last, even if it did. They are guarded, and cannot change the call.
     """
     original = getattr(owner, name)
-    first, last = before and guarded(before), after and guarded(after)
+    first, then, last = (each and guarded(each) for each in (before, after, always))
 
     @functools.wraps(original)
     def watched(*args: Any, **kwargs: Any) -> Any:
         if first:
             first(*args, **kwargs)
-        result = original(*args, **kwargs)
-        if last:
-            last(result, *args, **kwargs)
-        return result
+        try:
+            result = original(*args, **kwargs)
+            if then:
+                then(result, *args, **kwargs)
+            return result
+        finally:
+            if last:
+                last()
 
     setattr(owner, name, watched)
+    # Pickle finds a function in the module that defined it, and insists on the same one.
+    home = sys.modules.get(getattr(original, "__module__", ""))
+    if getattr(home, name, None) is original:
+        setattr(home, name, watched)
+
+
+def at_exit(function: Callable[[], object]) -> None:
+    """Call it as this process exits, the last added first. A forked child does not."""
+    if not _at_exit:
+        atexit.register(finish)
+        os.register_at_fork(after_in_child=_at_exit.clear)
+    _at_exit.append(guarded(function))
+
+
+def finish() -> None:
+    """Write what is still unwritten. For an exit that skips `atexit`, call it first."""
+    while _at_exit:
+        _at_exit.pop()()
 
 
 class Callbacks:

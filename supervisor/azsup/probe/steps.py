@@ -30,6 +30,7 @@ skipped_update = (
 boundary = hooks.Callbacks()
 
 number = 0  # Of the latest step that has reached an update. The first is 1.
+device: Any = None  # The GPU that the first optimiser's parameters are on, if any.
 torch: Any = None
 is_compiling: Callable[[], bool] = bool
 
@@ -60,6 +61,16 @@ def attach(library: Any) -> None:
     scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
     _replace(scaler, "scale", _scale)
     _replace(scaler, "step", _scaler_step)
+
+
+def turn() -> int:
+    """How many optimisers have had their turn in this step."""
+    return len(_Loop.updated)
+
+
+def is_loop() -> bool:
+    """Whether the caller is the training loop itself, and may be watched."""
+    return not is_compiling() and threading.get_ident() == _Loop.thread and not _is_hidden()
 
 
 def _is_hidden() -> bool:
@@ -188,6 +199,8 @@ def _leave_update(optimizer: Any, args: Any, kwargs: Any) -> None:
 
 def _count(optimizer: Any) -> None:
     global number
+    if not _Loop.updates:
+        _find_device(optimizer)
     _Loop.updates += 1
     _Loop.thread = threading.get_ident()
     if id(optimizer) in _Loop.updated or not _Loop.updated:
@@ -199,6 +212,13 @@ def _count(optimizer: Any) -> None:
         number = (number or _steps_restored(optimizer) or 0) + 1
         _Loop.updated, _Loop.boundary_due = set(), True
     _Loop.updated.add(id(optimizer))
+
+
+@hooks.guarded
+def _find_device(optimizer: Any) -> None:
+    global device
+    parameters = (each for group in optimizer.param_groups for each in group["params"])
+    device = next((each.device for each in parameters if each.is_cuda), None)
 
 
 @hooks.guarded

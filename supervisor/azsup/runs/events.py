@@ -125,6 +125,20 @@ class EventFileOpened(Event, kind="tensorboard"):
     path: str
 
 
+class Params(Event, kind="params"):
+    source: str
+    values: dict[str, Any]
+
+
+class ScriptSaved(Event, kind="script_checkpoint"):
+    """The probe saw the script write a checkpoint of its own."""
+
+    path: str
+    step: int | None
+    inode: int
+    modified_ns: int | None
+
+
 def parse_events(
     records: Iterable[dict[str, Any]], complain: Callable[[str], object] = lambda problem: None
 ) -> Iterator[Event]:

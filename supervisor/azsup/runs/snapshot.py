@@ -155,6 +155,30 @@ class Uncaught:
 
 
 @dataclass
+class Trained:
+    """How far rank 0's training has got, as the probe counts it."""
+
+    step: int
+    at_s: float
+    first_s: float
+    has_total: bool = False
+
+
+@dataclass(frozen=True)
+class LastSave:
+    step: int
+    at_s: float
+
+
+@dataclass
+class EventFile:
+    """One of TensorBoard's."""
+
+    rank: int = 0
+    label: str | None = None  # What keeps its tags apart from another folder's, once decided.
+
+
+@dataclass
 class Attempt:
     # Owner: keeper/process/
     number: int
@@ -186,6 +210,11 @@ class Attempt:
     raised: list[Uncaught] = field(default_factory=list)  # The likeliest cause first.
     lead_pid: int | None = None  # Whose phases are the run's.
     phases: list[OpenPhase] = field(default_factory=list)
+    training: list[int] = field(default_factory=list)  # The pids that have taken a step.
+    trained: Trained | None = None
+    last_save: LastSave | None = None  # Of the script's own checkpoints.
+    step_source: str | None = None
+    event_files: dict[str, EventFile] = field(default_factory=dict)
 
     # Owner: keeper/liveness.py
     active_s: float = 0.0  # The last sign of life.
@@ -248,6 +277,7 @@ class Snapshot:
     metrics: dict[str, float] = field(default_factory=dict)
     extremes: Extremes = field(default_factory=dict)
     missed_metrics: bool = False  # Some records were never read, so `extremes` is not whole.
+    sources: dict[str, str] = field(default_factory=dict)  # Where each metric is taken from.
     non_finite: dict[str, NonFinite] = field(default_factory=dict)  # The metrics that are, now.
     progress: Progress | None = None
     phase_seconds: dict[str, float] = field(default_factory=dict)

@@ -1,16 +1,29 @@
 """What each event that a trainer reports does to the snapshot."""
 
+import contextlib
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import singledispatchmethod
 from typing import Any
 
 from azsup.errors import UserError
 from azsup.keeper.diagnosis.uncaught import with_raised
+from azsup.keeper.ingest.script_checkpoints import ScriptCheckpoints
 from azsup.runs import events, in_force
 from azsup.runs.folder import RunFolder
 from azsup.runs.phases import Span, SpanWriter
-from azsup.runs.snapshot import Attempt, Cause, Checkpoint, OpenPhase, Progress, Snapshot
+from azsup.runs.reported_params import read_params, write_params
+from azsup.runs.snapshot import (
+    Attempt,
+    Cause,
+    Checkpoint,
+    EventFile,
+    LastSave,
+    OpenPhase,
+    Progress,
+    Snapshot,
+)
 from azsup.runs.status import is_broken
 
 _CHECKPOINTS_KEPT = 8
@@ -38,6 +51,8 @@ class EventLog:
         self._folder, self._snapshot = folder, snapshot
         self._spans = SpanWriter(folder.phases_file)
         self._complaints: set[str] = set()
+        self._params = read_params(folder)
+        self.script_checkpoints = ScriptCheckpoints(folder)
 
     def apply(self, attempt: Attempt, records: list[dict[str, Any]]) -> None:
         handle = self._handle
@@ -48,6 +63,11 @@ class EventLog:
             except (ArithmeticError, ValueError, OSError, UserError) as error:
                 self._complain(f"{event.kind}: {error}")
         self._spans.flush_if_due(self._snapshot.clock.read())
+
+    def add_params(self, source: str, values: Mapping[str, Any]) -> None:
+        if self._params.add(source, values):
+            with contextlib.suppress(OSError):
+                write_params(self._folder, self._params)
 
     def _complain(self, problem: str) -> None:
         if problem not in self._complaints and len(self._complaints) < _MOST_COMPLAINTS:
@@ -201,6 +221,17 @@ class EventLog:
     @_handle.register
     def _on_tensorboard(self, event: events.EventFileOpened, attempt: Attempt) -> None:
         self._snapshot.offsets.setdefault(event.path, 0)
+        attempt.event_files.setdefault(event.path, EventFile()).rank = event.rank
+
+    @_handle.register
+    def _on_params(self, event: events.Params, attempt: Attempt) -> None:
+        self.add_params(event.source, event.values)
+
+    @_handle.register
+    def _on_script_saved(self, event: events.ScriptSaved, attempt: Attempt) -> None:
+        self.script_checkpoints.add(event)
+        if event.step is not None:
+            attempt.last_save = LastSave(event.step, event.clock_s)
 
 
 def _whole(step: float | None) -> int | None:

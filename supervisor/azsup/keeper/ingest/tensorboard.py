@@ -1,88 +1,73 @@
-"""Scalars from a TensorBoard event file, read without TensorBoard: a keeper must stay small.
+"""The source that is a script's TensorBoard files."""
 
-A record is a length (8 bytes), a checksum (4), an `Event` protobuf and another checksum (4).
-"""
+import os
+from collections.abc import Sequence
 
-import math
-import struct
-from collections.abc import Iterator
-from typing import Any
+from azsup.hardware import processes
+from azsup.hardware.processes import Process
+from azsup.keeper.ingest.source import TENSORBOARD, Record
+from azsup.keeper.ingest.tfevents import read_scalars
+from azsup.runs import files
+from azsup.runs.metrics import AXES
+from azsup.runs.snapshot import Attempt, EventFile, Snapshot
 
-_MAX_RECORD_BYTES = 1 << 16  # Larger ones are images and graphs.
-_MAX_RECORDS = 5000
-_FLOAT, _DOUBLE = 1, 2
-
-
-def read_scalars(path: str, offset: int) -> tuple[list[dict[str, Any]], int]:
-    """Metric records from `offset` on, one a step, and the offset to go on from."""
-    records: list[dict[str, Any]] = []
-    try:
-        with open(path, "rb") as file:
-            end = file.seek(0, 2)
-            for _ in range(_MAX_RECORDS):
-                file.seek(offset)
-                length = int.from_bytes(file.read(12)[:8], "little")
-                if offset + 16 + length > end:
-                    break
-                offset += 16 + length
-                if length <= _MAX_RECORD_BYTES and (record := _event(file.read(length))):
-                    last = records[-1] if records else {}
-                    if last.get("step") == record["step"] and len(last.keys() & record) == 2:
-                        last.update(record)
-                    else:
-                        records.append(record)
-    except OSError:
-        pass
-    return records, offset
+_SPLITS = ("train", "training", "val", "valid", "validation", "eval", "evaluation", "test", "dev")
 
 
-def _event(data: bytes) -> dict[str, Any] | None:
-    try:
-        event = dict(_fields(data))
-        values = [
-            dict(_fields(value)) for number, value in _fields(event.get(5, b"")) if number == 1
-        ]
-        named = {value[1].decode(errors="replace"): _scalar(value) for value in values}
-        scalars = {name: value for name, value in named.items() if value is not None}
-        if not scalars:
-            return None
-        step = event.get(2, 0)
-        time = struct.unpack("<d", event[1])[0]
-        if not math.isfinite(time):
-            return None
-        return {**scalars, "step": step if step < 2**63 else None, "time": time}
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError, struct.error):
-        return None
+class TensorBoard:
+    """A tag that is written into several folders gets the folder's name, so they stay apart."""
+
+    name = step_name = TENSORBOARD
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._folders: dict[tuple[int, int, str], str] = {}  # By attempt, rank and tag: the first.
+
+    def find_open_files(self, tree: Sequence[Process]) -> None:
+        """Those that a writer keeps open, as TensorFlow's does. Python's others are reported."""
+        for process in tree[:8]:
+            for path in processes.open_files(process.pid):
+                # The writer's pid is in the name, which tells it from a mere reader.
+                name = os.path.basename(path)
+                if "tfevents" in name and f".{process.pid}." in name:
+                    self._snapshot.offsets.setdefault(path, 0)
+
+    def read(self, attempt: Attempt, ending: bool) -> list[Record]:
+        offsets, named = self._snapshot.offsets, []
+        for path in [name for name in offsets if name.startswith("/")]:
+            if files.size(path) > offsets[path]:
+                records, offsets[path] = read_scalars(path, offsets[path])
+                file = attempt.event_files.setdefault(path, EventFile())
+                tags = {tag for record in records for tag in record if tag not in AXES}
+                folder = os.path.dirname(path)
+                firsts = {
+                    self._folders.setdefault((attempt.number, file.rank, t), folder) for t in tags
+                }
+                if tags and file.label is None:
+                    file.label = _label(folder, tags, firsts - {folder})
+                names = {tag: _name(tag, file) for tag in tags}
+                named += [{names.get(k, k): v for k, v in record.items()} for record in records]
+        return sorted(named, key=lambda record: record["time"])
 
 
-def _scalar(value: dict[int, Any]) -> float | None:
-    tensor = dict(_fields(value.get(8, b"")))
-    kind = _FLOAT if 2 in value else tensor.get(1)
-    raw = value.get(2) or tensor.get(4) or tensor.get(5) or tensor.get(6) or b""
-    if kind == _FLOAT and len(raw) == 4:
-        return float(f"{struct.unpack('<f', raw)[0]:.7g}")
-    return struct.unpack("<d", raw)[0] if kind == _DOUBLE and len(raw) == 8 else None
+def _label(folder: str, tags: set[str], others: set[str]) -> str:
+    """What tells its tags from those of the other folders that have them, or are likely to."""
+    if others:
+        parent = os.path.commonpath([folder, *others])
+        return os.path.relpath(folder, parent) if parent != folder else os.path.basename(folder)
+    name = os.path.basename(folder)
+    is_split = name.lower() in _SPLITS and not all(tag.startswith(name) for tag in tags)
+    return name if is_split or any(_line_of(tag, name) for tag in tags) else ""
 
 
-def _fields(data: bytes) -> Iterator[tuple[int, Any]]:
-    at = 0
+def _line_of(tag: str, folder_name: str) -> str:
+    """`add_scalars("loss", {"val": ...})` writes the tag `loss` into the folder `loss_val`."""
+    start = f"{tag.replace('/', '_')}_"
+    return folder_name.removeprefix(start) if folder_name.startswith(start) else ""
 
-    def varint() -> int:
-        nonlocal at
-        number = 0
-        for shift in range(0, 70, 7):
-            byte = data[at]
-            at += 1
-            number |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                return number
-        raise ValueError("a varint has ten bytes at most")
 
-    while at < len(data):
-        field, wire = divmod(varint(), 8)
-        if wire == 0:
-            yield field, varint()
-        else:
-            length = varint() if wire == 2 else {1: 8, 5: 4}[wire]
-            at += length
-            yield field, data[at - length : at]
+def _name(tag: str, file: EventFile) -> str:
+    if file.label:
+        line = _line_of(tag, os.path.basename(file.label))
+        tag = f"{tag}/{line}" if line else f"{file.label}/{tag}"
+    return f"{tag}/rank{file.rank}" if file.rank else tag

@@ -17,12 +17,13 @@ class OutputScraper:
         self._last_drawn: dict[str, float] = {}
         self._peeked = ""
         self._step = step
-        self._has_steps = False
+        self.has_steps = False
         self._step_base = 0
         self._epoch: float | None = None
         self._bar_done: dict[tuple[str, float], float] = {}
         self._bar_seen_at = 0.0
         self.bar: Bar | None = None
+        self.settings: dict[str, Any] = {}
 
     def feed(self, data: bytes) -> list[dict[str, Any]]:
         lines = self._lines.feed(data)
@@ -50,8 +51,8 @@ class OutputScraper:
         if found.bar is None and self.bar and self.bar.done >= self.bar.total:
             self.bar = None  # Training goes on, so that bar was for something else.
         if found.step is not None:
-            self._step, self._has_steps = self._overall_step(found, found.step), True
-        elif not self._has_steps:
+            self._step, self.has_steps = self._overall_step(found, found.step), True
+        elif not self.has_steps:
             # With no step printed, a bar counts its items and anything else counts its lines.
             self._step += advanced if drawn else 1
             if not drawn and (bar := self.bar) and bar.done < bar.total:

@@ -1,0 +1,1 @@
+"""What the probe hooks in each library, besides torch's training loop."""
