@@ -8,6 +8,7 @@ from rich.text import Text
 from azsup.cli.display import Cell, console, hint, print_table, state_text, text
 from azsup.insight.why import explain
 from azsup.runs.secrets import command_text, mask_text
+from azsup.runs.script_checkpoints import work_since_save
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
 from azsup.units import (
@@ -20,6 +21,7 @@ from azsup.units import (
 )
 
 _MOST_METRICS = 8
+_MOST_CHECKPOINTS = 3
 _MOST_PHASES = 10
 _WORTH_EXPLAINING_S = 10.0
 
@@ -99,6 +101,7 @@ def _work(status: RunStatus) -> Iterator[Section]:
     yield "checkpoint", [status.checkpoint] if status.checkpoint else []
     if (best := status.best_checkpoint) and best != status.checkpoint:
         yield "best checkpoint", [best]
+    yield "it saved", list(_script_checkpoints(status))
     yield "folder", [f"{status.folder.path} ({format_bytes(snapshot.size_bytes)})"]
 
 
@@ -109,6 +112,26 @@ def _record(status: RunStatus) -> Iterator[Section]:
     yield "created", [f"{created}, in {spec.origin.cwd}"]
     yield "tags", [", ".join(labels.tags)] if labels.tags else []
     yield "note", list(mask_text(labels.note or "").splitlines())
+
+
+def _script_checkpoints(status: RunStatus) -> Iterator[Cell]:
+    saved, snapshot = status.script_checkpoints, status.snapshot
+    for each in reversed(saved[-_MOST_CHECKPOINTS:]):
+        step = "" if each.step is None else f"step {each.step}, "
+        yield f"{each.path} ({step}{format_bytes(each.size_bytes)})"
+    if len(saved) > _MOST_CHECKPOINTS:
+        yield f"and {len(saved) - _MOST_CHECKPOINTS} earlier"
+    trained = snapshot.attempt and snapshot.attempt.trained
+    if not trained or status.can_resume or not status.state.ended or status.state is State.FINISHED:
+        return
+    if (work := work_since_save(snapshot)) is None:
+        spent = format_duration(trained.at_s - trained.first_s)
+        yield text(f"no checkpoint in {spent} of training, up to step {trained.step}", "yellow")
+    elif work.steps:
+        steps = f"{work.steps} step{'s' * (work.steps > 1)} ({format_duration(work.seconds)})"
+        yield text(f"{steps} came after the last checkpoint", "yellow")
+    else:
+        yield "no step came after the last checkpoint"
 
 
 def _next_steps(status: RunStatus) -> Iterator[Section]:

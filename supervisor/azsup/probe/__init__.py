@@ -38,8 +38,12 @@ MODULES = [
 ]
 
 
+def current_level() -> str:
+    return os.environ.get(VARIABLE, ALL)
+
+
 def start() -> None:
-    if os.environ.get(VARIABLE, OFF) != OFF:
+    if current_level() != OFF:
         from . import imports
 
         for library, module, level in MODULES:
@@ -51,7 +55,7 @@ class _Attachment:
         self.module, self.level = module, level
 
     def __call__(self, library: object) -> None:
-        if os.environ.get(VARIABLE) in (self.level, ALL):
+        if current_level() in (self.level, ALL):
             try:
                 __import__(self.module, globals(), None, ["attach"], 1).attach(library)
             except Exception as error:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.records import RecordError, decode
+from azsup.runs.snapshot import Snapshot
 from azsup.runs.spec import FORMAT_VERSION
 
 _FILE = "script_checkpoints.json"
@@ -45,3 +46,18 @@ def read_script_checkpoints(folder: RunFolder) -> list[ScriptCheckpoint]:
 
 def write_script_checkpoints(folder: RunFolder, checkpoints: list[ScriptCheckpoint]) -> None:
     files.replace(folder.path / _FILE, _Stored(checkpoints))
+
+
+@dataclass(frozen=True)
+class Work:
+    steps: int
+    seconds: float
+
+
+def work_since_save(snapshot: Snapshot) -> Work | None:
+    """What the latest attempt has trained since the script last saved in it, if it has."""
+    attempt = snapshot.attempt
+    if attempt is None or attempt.trained is None or attempt.last_save is None:
+        return None
+    steps = max(0, attempt.trained.step - attempt.last_save.step)
+    return Work(steps, max(0.0, attempt.trained.at_s - attempt.last_save.at_s) if steps else 0.0)

@@ -17,6 +17,7 @@ from azsup.runs.in_force import settings_in_force, unread, values_of
 from azsup.runs.labels import Labels, project_of, read_labels
 from azsup.runs.metrics import strict_json
 from azsup.runs.secrets import mask_command, mask_text, mask_values
+from azsup.runs.script_checkpoints import ScriptCheckpoint, read_script_checkpoints, work_since_save
 from azsup.runs.snapshot import Snapshot, State
 from azsup.runs.spec import Setting, Spec
 from azsup.runs.wanted import Wanted, read_wanted
@@ -227,6 +228,12 @@ class RunStatus:
         return next((path for path in paths if os.path.exists(path)), None)
 
     @property
+    def script_checkpoints(self) -> list[ScriptCheckpoint]:
+        """Those that the probe saw it write, oldest first, but for any that it has reported."""
+        reported = {each.path for each in self.snapshot.checkpoints}
+        return [each for each in read_script_checkpoints(self.folder) if each.path not in reported]
+
+    @property
     def best_checkpoint(self) -> str | None:
         best = self.snapshot.best
         return best.path if best and os.path.exists(best.path) else self.checkpoint
@@ -256,6 +263,7 @@ class RunStatus:
         snapshot, usage = self.snapshot, self.snapshot.usage
         attempt, cause, phase = snapshot.live_attempt, snapshot.cause, snapshot.phase
         live, goal, best = not self.state.ended, self.goal, self.best
+        saved, unsaved = self.script_checkpoints, work_since_save(snapshot)
         facts = {
             "name": self.name,
             "state": self.state.value,
@@ -270,7 +278,12 @@ class RunStatus:
             "step": snapshot.step,
             "metrics": snapshot.metrics,
             "settings": mask_values(values_of(self.settings)),
-            "checkpoint": self.checkpoint,
+            "checkpoint": self.checkpoint or (saved[-1].path if saved else None),
+            "script_checkpoints": [
+                {key: getattr(each, key) for key in ("path", "step", "size_bytes", "time")}
+                for each in saved
+            ],
+            "since_checkpoint": unsaved and vars(unsaved),
             "trainer": self.spec.trainer,
             "group": self.spec.group,
             "grid": mask_values(self.spec.grid),

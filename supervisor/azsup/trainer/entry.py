@@ -28,7 +28,7 @@ _IMPORT_DEADLINE_S = 600.0  # torch from a cold network disk takes minutes.
 
 def run_trainer(trainer: Trainer, arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a trainer in this process, and exit. For its package's `__main__`."""
-    if os.environ.get(probe.VARIABLE) == probe.ALL:  # It was started as a plain command.
+    if link.current and probe.current_level() == probe.ALL:  # It was started as a plain command.
         os.environ[probe.VARIABLE] = probe.FAILURES
     options = _parser(trainer).parse_args(arguments)
     for stream in sys.stdout, sys.stderr:

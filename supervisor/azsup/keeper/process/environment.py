@@ -52,11 +52,11 @@ def restored(origin: Origin, caller: Mapping[str, str]) -> dict[str, str]:
 
 
 def for_attempt(base: Mapping[str, str], run_dir: Path, token: str, spec: Spec) -> dict[str, str]:
-    level = probe.ALL if spec.trainer is None else probe.FAILURES
+    level = probe.OFF if not spec.policy.probe else probe.FAILURES if spec.trainer else None
     return {
         **base,
         **({SLURM_STEP_VARIABLE: base["SLURM_STEP_ID"]} if "SLURM_STEP_ID" in base else {}),
-        probe.VARIABLE: level if spec.policy.probe else probe.OFF,
+        **({probe.VARIABLE: level} if level else {}),
         RUN_VARIABLE: str(run_dir),
         ATTEMPT_VARIABLE: token,
         "PYTHONUNBUFFERED": "1",
