@@ -15,6 +15,8 @@ FOLDER = Path(__file__).with_name("programs")
 LOOPS = ("plain", "amp", "gan", "compiled", "ddp")
 FRAMEWORKS = ("with_lightning", "with_transformers", "with_stable_baselines3")
 _TORCHRUN = ("-m", "torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1")
+# Some libraries call home, so they get a network with nothing but loopback.
+OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
 # These are inferred for every program, and none keeps a record of them.
 _UNRECORDED = ("steps_per_s", "peak_gpu_mib")
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from azsup.keeper.ingest.tfevents import read_scalars
 from azsup.keeper.ingest.text.lines import LineScanner
 from azsup.keeper.ingest.text.output import OutputScraper
+from azsup.keeper.ingest.tfevents import read_scalars
 
 
 @pytest.mark.parametrize(

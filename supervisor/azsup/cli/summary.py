@@ -7,8 +7,8 @@ from rich.text import Text
 
 from azsup.cli.display import Cell, console, hint, print_table, state_text, text
 from azsup.insight.why import explain
-from azsup.runs.secrets import command_text, mask_text
 from azsup.runs.script_checkpoints import work_since_save
+from azsup.runs.secrets import command_text, mask_text
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
 from azsup.units import (

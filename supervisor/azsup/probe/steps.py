@@ -57,6 +57,7 @@ def attach(library: Any) -> None:
     optimizer.register_optimizer_step_post_hook(_leave_update)
     hooks.wrap(optimizer.Optimizer, "__init__", after=_note_optimizer)
     _replace(torch.autograd, "backward", _backward)
+    _replace(torch.Tensor, "backward", _backward)  # Before a `__torch_function__` mode takes over.
     _replace(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", _next_batch)
     scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
     _replace(scaler, "scale", _scale)
@@ -106,7 +107,7 @@ def _next_batch(original: Any, iterator: Any) -> Any:
 
 
 def _backward(original: Any, *args: Any, **kwargs: Any) -> Any:
-    if _Loop.in_backward:  # Activation checkpointing runs passes inside the pass.
+    if _Loop.in_backward:  # One calls the other, and checkpointing runs passes inside the pass.
         return original(*args, **kwargs)
     loss = _loss_of(args[0] if args else kwargs.get("tensors"))
     _pass_boundary()

@@ -277,6 +277,7 @@ class Snapshot:
     metrics: dict[str, float] = field(default_factory=dict)
     extremes: Extremes = field(default_factory=dict)
     missed_metrics: bool = False  # Some records were never read, so `extremes` is not whole.
+    printed_step: float | None = None  # The last that was read from output, or counted there.
     sources: dict[str, str] = field(default_factory=dict)  # Where each metric is taken from.
     non_finite: dict[str, NonFinite] = field(default_factory=dict)  # The metrics that are, now.
     progress: Progress | None = None

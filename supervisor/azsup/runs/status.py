@@ -16,8 +16,9 @@ from azsup.runs.goal import Goal, likely_main, lower_is_better
 from azsup.runs.in_force import settings_in_force, unread, values_of
 from azsup.runs.labels import Labels, project_of, read_labels
 from azsup.runs.metrics import strict_json
-from azsup.runs.secrets import mask_command, mask_text, mask_values
+from azsup.runs.reported_params import read_params
 from azsup.runs.script_checkpoints import ScriptCheckpoint, read_script_checkpoints, work_since_save
+from azsup.runs.secrets import mask_command, mask_text, mask_values
 from azsup.runs.snapshot import Snapshot, State
 from azsup.runs.spec import Setting, Spec
 from azsup.runs.wanted import Wanted, read_wanted
@@ -172,7 +173,7 @@ class RunStatus:
         if spec.trainer:
             return values_of(self.settings)
         swept = {key: typed(value) for key, value in spec.grid.items()}
-        return swept | as_parameters(spec.template or spec.command)
+        return read_params(self.folder).around(swept | as_parameters(spec.template or spec.command))
 
     @property
     def goal_is_named(self) -> bool:

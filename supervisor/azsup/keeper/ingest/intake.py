@@ -8,7 +8,7 @@ from azsup.keeper.ingest.events import EventLog
 from azsup.keeper.ingest.metrics import Metrics
 from azsup.keeper.ingest.positions import Positions
 from azsup.keeper.ingest.printed import Printed
-from azsup.keeper.ingest.source import LOGGERS, Source
+from azsup.keeper.ingest.source import LOGGERS, OUTPUT, Source
 from azsup.keeper.ingest.streams import Client, Inferred, Logged, Reports
 from azsup.keeper.ingest.tensorboard import TensorBoard
 from azsup.runs import event_files
@@ -49,7 +49,7 @@ class Intake:
             for source, records in reversed(news):
                 if records and not (source is self._printed and attempt.logs_metrics):
                     self._metrics.take(attempt, source, records)
-            moved = any(offsets[name] != before.get(name) for name in offsets)
+            moved = any(offsets[name] != before.get(name) for name in offsets if name != OUTPUT)
             if self._scrape:
                 moved |= self._positions.read(attempt)
                 # It is held back at first, so it says nothing of life.
@@ -65,7 +65,6 @@ class Intake:
         while self._snapshot.offsets != before:
             before = dict(self._snapshot.offsets)
             self.read(attempt, ending=True)
-        self._printed.begin_again()
 
     def find_event_files(self, tree: Sequence[Process]) -> None:
         if self._scrape:

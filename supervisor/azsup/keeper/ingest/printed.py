@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from azsup.errors import UserError
 from azsup.keeper.ingest.events import set_progress
 from azsup.keeper.ingest.source import OUTPUT, OUTPUT_COUNTED, Record
 from azsup.keeper.ingest.streams import CHUNK_BYTES, MOST_BACKLOG_BYTES
@@ -23,10 +24,8 @@ class Printed:
         add_params: Callable[[str, Mapping[str, Any]], None],
     ) -> None:
         self._folder, self._snapshot, self._add_params = folder, snapshot, add_params
-        self.begin_again()
-
-    def begin_again(self) -> None:
-        self._scraper = OutputScraper(int(self._snapshot.step or 0))
+        self._scraper = OutputScraper()
+        self._attempt: int | None = None  # The one whose output the scraper has been reading.
         self._settings: dict[str, Any] = {}
         self._line_is_open = False
 
@@ -35,6 +34,11 @@ class Printed:
         return OUTPUT if self._scraper.has_steps else OUTPUT_COUNTED
 
     def read(self, attempt: Attempt, ending: bool) -> list[Record]:
+        if attempt.number != self._attempt:
+            self._attempt, self._scraper = (
+                attempt.number,
+                OutputScraper(self._steps_before(attempt)),
+            )
         offsets, end = self._snapshot.offsets, output_end(self._folder)
         offset = offsets.get(OUTPUT, 0)
         if attempt.logs_metrics and attempt.reports_progress:
@@ -59,6 +63,8 @@ class Printed:
         scraper, snapshot = self._scraper, self._snapshot
         had_bar = scraper.bar is not None
         records = scraper.feed(data)
+        if records:
+            snapshot.printed_step = records[-1].get("step")
         if scraper.settings != self._settings:
             self._settings = dict(scraper.settings)
             self._add_params(PRINTED, self._settings)
@@ -71,3 +77,17 @@ class Printed:
         elif had_bar:
             snapshot.progress = None
         return records
+
+    def _steps_before(self, attempt: Attempt) -> int:
+        """A count of lines goes on under a new keeper, and in an attempt that resumes."""
+        snapshot = self._snapshot
+        is_new = snapshot.offsets.get(OUTPUT, 0) <= attempt.output_start
+        if is_new and (attempt.number == 1 or not self._resumes()):
+            snapshot.printed_step = 0
+        return int((snapshot.step if snapshot.printed_step is None else snapshot.printed_step) or 0)
+
+    def _resumes(self) -> bool:
+        try:
+            return bool(self._snapshot.checkpoints or self._folder.read_spec().policy.resume_args)
+        except UserError:
+            return False

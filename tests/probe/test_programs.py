@@ -1,0 +1,214 @@
+"""Real programs under the probe, against their own records."""
+
+import json
+import subprocess
+
+import pytest
+
+from azsup.runs.step_times import mean_step, read_windows
+from benchmarks.probe_programs import (
+    FRAMEWORKS,
+    OFFLINE,
+    command,
+    own_records,
+    own_values,
+    seen_values,
+)
+
+
+def run(azsup, program, *options):
+    offline = OFFLINE if program in FRAMEWORKS else ()
+    azsup("run", "--name", "r", "--", *offline, *command(program, *options))
+    assert "probe's hook" not in azsup.journal()
+    records = own_records(azsup.cwd / "out")
+    assert seen_values(azsup.folder()) == own_values(records)
+    status = azsup.status()
+    assert status["step"] == records[0]["steps"]
+    return records[0], status
+
+
+def saved(status):
+    return [
+        (each["path"].rpartition("/")[2], each["step"]) for each in status["script_checkpoints"]
+    ]
+
+
+def test_a_silent_loop_gets_curves_params_checkpoints_and_the_same_weights(azsup):
+    record, status = run(azsup, "plain", "--load-ms", 20)
+    subprocess.run(command("plain", "--out", "alone"), cwd=azsup.cwd, check=True)
+    assert own_records(azsup.cwd / "alone")[0]["weights"] == record["weights"]
+    assert status["metrics"].keys() == {"loss", "lr", "steps_per_s"}
+    assert (status["params"]["load_ms"], status["params"]["lr"]) == (20, 0.01)
+    assert saved(status) == [("model-15.pt", 15), ("model-30.pt", 30)]
+    last = azsup.cwd / "out" / "model-30.pt"
+    assert status["script_checkpoints"][-1]["size_bytes"] == last.stat().st_size
+    windows = list(read_windows(azsup.folder()))
+    assert (sum(each.steps for each in windows), windows[-1].num_workers) == (39, 0)
+    assert mean_step(windows)["data"] >= 0.02
+    assert all(mean_step(windows).values())
+
+
+def test_on_a_gpu_the_probe_never_waits(azsup, simulated_card):
+    options = ("--device", "cuda", "--steps", 8)
+    subprocess.run(command("amp", *options, "--out", "alone"), cwd=azsup.cwd, check=True)
+    alone = simulated_card.total()["syncs"]
+    _, status = run(azsup, "amp", *options)
+    assert (simulated_card.total()["syncs"], simulated_card.faults()) == (2 * alone, [])
+    assert status["metrics"]["peak_gpu_mib"] > 0
+    assert all(each.on_gpu for each in read_windows(azsup.folder()))
+
+
+def test_steps_are_life_and_a_stop_says_what_came_after_the_last_checkpoint(azsup):
+    source = """
+        import os, time, torch
+        from safetensors.torch import save_file
+        weight = torch.ones(1, requires_grad=True)
+        optimizer = torch.optim.SGD([weight], 0.1)
+        for step in range(1, 31):
+            weight.sum().backward()
+            optimizer.step()
+            if step == 7:
+                os.mkdir("tmp")
+                save_file({"weight": weight.detach()}, "tmp/model.safetensors")
+                os.rename("tmp", "last")
+            time.sleep(0.1)
+        time.sleep(600)
+    """
+    azsup.start(source)
+    azsup.until(lambda status: status["step"] == 30)
+    attempt = azsup.folder().read_snapshot().attempt
+    assert (attempt.signs_of_life > 2, attempt.training) == (True, [azsup.status()["pid"]])
+    assert "23 steps" in azsup("stop", "r").stdout
+    status = azsup.status()
+    assert status["checkpoint"] == str(azsup.cwd / "last" / "model.safetensors")
+    assert status["since_checkpoint"]["steps"] == 23
+
+
+def test_tensorboards_folders_and_ranks_stay_apart(azsup):
+    source = """
+        import os
+        from torch.utils.tensorboard import SummaryWriter
+        train, val, main = (SummaryWriter(f"logs/{name}") for name in ("train", "val", ""))
+        os.environ["RANK"] = "1"
+        other = SummaryWriter("logs/train", filename_suffix=".1")
+        os.environ["RANK"] = "0"
+        for step in 1, 2:
+            train.add_scalar("loss", 1, step)
+            val.add_scalar("loss", 2, step)
+            other.add_scalar("loss", 3, step)
+            main.add_scalars("top/acc", {"a": 4, "b": 5}, step)
+            main.add_scalar("lr", 6, step)
+    """
+    azsup("run", "--name", "r", "--", *azsup.script(source))
+    names = ("train/loss", "val/loss", "train/loss/rank1", "top/acc/a", "top/acc/b", "lr")
+    assert seen_values(azsup.folder()) == {n: {1: v, 2: v} for v, n in enumerate(names, 1)}
+
+
+def test_params_come_from_argparse_with_secrets_masked(azsup):
+    source = """
+        import argparse, pathlib
+        parser = argparse.ArgumentParser()
+        parser.add_argument("-b", "--batch-size", type=int)
+        parser.add_argument("--data", type=pathlib.Path, default="/data")
+        parser.add_argument("--betas", default=(0.9, 0.99))
+        parser.add_argument("--api-key", default="hunter22")
+        parser.set_defaults(action=print)
+        parser.parse_args()
+        other = argparse.ArgumentParser()
+        other.add_argument("--of-a-library")
+        other.parse_args(["--of-a-library", "1"])
+    """
+    azsup("run", "--name", "r", "--", *azsup.script(source), "-b", 32)
+    params = {"batch_size": 32, "data": "/data", "betas": [0.9, 0.99], "api_key": "***"}
+    assert (azsup.status()["params"], azsup.status()["metrics"]) == (params, {})
+    assert "hunter22" not in (azsup.folder().path / "params.json").read_text()
+
+
+@pytest.mark.frameworks
+class TestFrameworks:
+    def test_a_gan_has_a_loss_and_a_rate_for_each_player(self, azsup):
+        run(azsup, "gan")
+        assert {each.num_workers for each in read_windows(azsup.folder())} == {None}
+
+    def test_a_compiled_model_is_one_graph(self, azsup):
+        assert run(azsup, "compiled")[0]["graphs"] == 1
+
+    def test_ranks_stay_apart_and_the_launcher_gives_no_params(self, azsup):
+        _, status = run(azsup, "ddp")
+        assert status["metrics"]["loss"] != status["metrics"]["loss/rank1"]
+        assert not [name for name in status["params"] if "nproc" in name]
+        assert {each.rank for each in read_windows(azsup.folder())} == {0, 1}
+
+    def test_lightning(self, azsup):
+        _, status = run(azsup, "with_lightning")
+        assert status["params"]["hidden_width"] == 32
+        assert saved(status) == [("epoch=1-step=40.ckpt", 40)]
+        assert azsup.folder().read_snapshot().progress.total == 40
+        assert any(each.evaluation_s for each in read_windows(azsup.folder()))
+
+    def test_hugging_faces_trainer(self, azsup):
+        _, status = run(azsup, "with_transformers")
+        assert status["params"]["logging_steps"] == 5
+        assert saved(status) == [("checkpoint-20", 20), ("checkpoint-40", 40)]
+        assert azsup.folder().read_snapshot().attempt.trained.has_total
+
+    def test_stable_baselines3(self, azsup):
+        _, status = run(azsup, "with_stable_baselines3")
+        assert (status["params"]["n_steps"], saved(status)) == (64, [("ppo.zip", 640)])
+
+    def test_keras(self, azsup):
+        source = """
+            import json, keras, numpy
+            model = keras.Sequential([keras.layers.Dense(1)])
+            model.compile(keras.optimizers.SGD(0.5), "mse")
+            x = numpy.linspace(0, 1, 16)[:, None]
+            history = model.fit(x, x, batch_size=4, epochs=2, validation_data=(x, x)).history
+            model.save("model.keras")
+            json.dump(history, open("history.json", "w"))
+        """
+        azsup("run", "--name", "r", "--", *azsup.script(source), env={"KERAS_BACKEND": "torch"})
+        history = json.loads((azsup.cwd / "history.json").read_text()) | {"epoch": [1, 2]}
+        assert seen_values(azsup.folder()) == {n: {4: a, 8: b} for n, (a, b) in history.items()}
+        status = azsup.status()
+        assert status["params"]["optimizer.learning_rate"] == 0.5
+        assert saved(status) == [("model.keras", 8)]
+        assert azsup.folder().read_snapshot().progress.total == 8
+
+    def test_wandb_mlflow_and_hydra(self, azsup):
+        (azsup.cwd / "config.yaml").write_text("lr: 0.1\nmodel: {depth: 2, lr: '${lr}'}\n")
+        source = """
+            import hydra, mlflow, numpy, wandb
+
+            @hydra.main(".", "config", version_base=None)
+            def main(config):
+                run = wandb.init(mode="offline", config={"optimizer": {"name": "adam"}})
+                run.config.seed = 7
+                wandb.log({"train/loss": 1.0, "note": "text"}, commit=False)
+                wandb.log({"nested": {"acc": numpy.float32(0.5)}})
+                run.log({"train/loss": 2.0})
+                wandb.log({"val/loss": 3.0}, step=10)
+                print("step 10 loss 2.0 printed 1")
+                wandb.finish()
+                wandb.init(mode="disabled").log({"disabled": 1}, 11)
+                mlflow.log_params({"decay": 0.01})
+                mlflow.log_param("name", "small")
+                mlflow.log_metric("bleu", 4.0, step=5)
+                mlflow.log_metrics({"bleu": 5.0, "val/loss": 9.0}, step=6)
+
+            main()
+        """
+        environment = {"MLFLOW_TRACKING_URI": "file:mlruns", "MLFLOW_ALLOW_FILE_STORE": "true"}
+        script = [*OFFLINE, *azsup.script(source), "lr=0.2"]
+        azsup("run", "--name", "r", "--", *script, env=environment)
+        assert seen_values(azsup.folder()) == {
+            "train/loss": {0: 1.0, 1: 2.0},
+            "nested.acc": {0: 0.5},
+            "val/loss": {10: 3.0},
+            "disabled": {11: 1},
+            "bleu": {5: 4.0, 6: 5.0},
+            "printed": {10: 1},
+        }
+        assert azsup.status()["params"] == {
+            **{"lr": 0.2, "model.depth": 2, "model.lr": 0.2},
+            **{"optimizer.name": "adam", "seed": 7, "decay": 0.01, "name": "small"},
+        }
