@@ -172,17 +172,13 @@ class Launch:
     def _policy(self) -> "Policy":
         from azsup.runs.spec import Policy
 
-        try:
-            resume_args = shlex.split(self.resume_args)
-        except ValueError as error:
-            raise UserError(f"--resume-args: {str(error).lower()}. Quote as for a shell") from None
         return Policy(
             timeout_s=options.seconds("--timeout", self.timeout),
             stall_timeout_s=options.seconds("--stall-timeout", self.stall_timeout),
             grace_s=options.seconds("--grace", self.grace, zero_ok=True) or 0.0,
             stop_signal=options.signal_name(self.stop_signal),
             retries=self.retries,
-            resume_args=resume_args,
+            resume_args=options.resume_args(self.resume_args),
             notify=self.notify,
             probe=not self.no_probe,
         )

@@ -1,5 +1,6 @@
 """Arguments and options that several verbs take."""
 
+import shlex
 import signal
 from typing import Annotated
 
@@ -44,7 +45,7 @@ StallTimeout = Annotated[
     typer.Option(
         metavar="D",
         rich_help_panel="Supervision",
-        help="End an attempt that is silent this long (3 times that before its first output).",
+        help="End an attempt that shows nothing new for this long (3 times that at its start).",
     ),
 ]
 Retries = Annotated[
@@ -68,6 +69,13 @@ def seconds(option: str, text: str | None, zero_ok: bool = False) -> float | Non
     if value == 0 and not zero_ok:
         raise UserError(f"{option} must be more than 0. Leave it out for no limit")
     return value
+
+
+def resume_args(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise UserError(f"--resume-args: {str(error).lower()}. Quote as for a shell") from None
 
 
 def signal_name(text: str) -> str:

@@ -140,10 +140,8 @@ def _next_steps(status: RunStatus) -> Iterator[Section]:
     resume = hint("resume", status.name)
     if status.state is State.FINISHED and status.spec.trainer:
         yield "to go on", [f"{resume} --set {status.extension or 'KEY=VALUE'}"]
-    elif status.state is not State.FINISHED and (
-        status.state.ended or status.state is State.PAUSED
-    ):
-        yield (
-            "to run again" if status.state.ended and status.starts_afresh else "to go on",
-            [resume],
-        )
+    elif status.state.ended and status.state is not State.FINISHED and status.starts_afresh:
+        why = "without those, it would run as it first did, and may overwrite what it has saved"
+        yield "to resume", [f"{resume} --resume-args 'FLAGS THAT LOAD ITS CHECKPOINT'", why]
+    elif status.state in (State.STOPPED, State.FAILED, State.LOST, State.PAUSED):
+        yield "to resume", [resume]

@@ -69,6 +69,8 @@ def _changed_spec(
             )
         spec = replace(spec, policy=replace(spec.policy, timeout_s=None))
         notes.append(f"its --timeout of {format_duration(limit_s)} is used up, so it now has none")
+    if spec.trainer and policy.get("resume_args"):
+        raise UserError("--resume-args is for a command; a trainer resumes by itself")
     if spec.trainer:
         spec = _with_this_azsup(spec)
     for path, what in ((spec.origin.cwd, "folder"), (spec.origin.executable, "program")):
@@ -86,7 +88,7 @@ def _changed_spec(
             f'"{status.name}" is a plain command, which has no settings to resume with. '
             "Resume it, and then use azsup set"
         )
-    if status.starts_afresh:
+    if replace(status, spec=spec).starts_afresh:
         notes.append(
             "it has no reported checkpoint and no --resume-args: the same command runs again"
         )

@@ -108,11 +108,12 @@ def _decoder(kind: Any) -> _Decoder:
 
 
 def _record_decoder(kind: Any) -> _Decoder:
-    fields = {field.name: _decoder(field.type) for field in dataclasses.fields(kind)}
+    declared: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(kind)}
+    fields = {name: _decoder(each) for name, each in declared.items()}
     required = [
         field.name
         for field in dataclasses.fields(kind)
-        if field.default is field.default_factory is dataclasses.MISSING  # type: ignore[comparison-overlap]
+        if field.default is field.default_factory is dataclasses.MISSING
     ]
 
     def build(content: Any) -> Any:

@@ -1,3 +1,4 @@
+import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -20,8 +21,16 @@ def command(
     timeout: options.Timeout = None,
     stall_timeout: options.StallTimeout = None,
     retries: options.Retries = None,
+    resume_args: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ARGS",
+            rich_help_panel="Supervision",
+            help="Added to the command from now on, to make it load its checkpoint.",
+        ),
+    ] = None,
 ) -> None:
-    """Go on with a paused run, or with an ended one from its checkpoint."""
+    """Resume a paused run, or an ended one from its checkpoint."""
     from azsup.cli.follow import Follower, StopOnSignal, say_detached
     from azsup.launch.keepers import current_status
     from azsup.runs.catalog import find_runs
@@ -30,6 +39,7 @@ def command(
         "timeout_s": options.seconds("--timeout", timeout),
         "stall_timeout_s": options.seconds("--stall-timeout", stall_timeout),
         "retries": retries,
+        "resume_args": None if resume_args is None else options.resume_args(resume_args),
     }
     policy = {key: value for key, value in given.items() if value is not None}
     statuses = [current_status(folder) for folder in find_runs(run)]
@@ -39,6 +49,7 @@ def command(
         _resume_group(run, statuses, assignments or [], policy)
         return
     (status,) = statuses
+    _confirm_fresh_starts([status], policy)
     follower = Follower(status.folder, from_start=False)
     stopper = StopOnSignal() if follow else None
     _resume(status, assignments or [], policy, follow)
@@ -59,9 +70,25 @@ def _resume_group(
     chosen = [each for each in idle if assignments or each.state != "finished"]
     if not chosen:
         raise UserError(f'every run of "{group}" has finished or is still going')
+    _confirm_fresh_starts(chosen, policy)
     reopen_sweep(group)
     for status in chosen:
         _resume(status, assignments, policy)
+
+
+def _confirm_fresh_starts(statuses: "list[RunStatus]", policy: dict[str, Any]) -> None:
+    """Only on a terminal, so that no script is held up."""
+    from azsup.cli.display import say
+
+    afresh = [each.name for each in statuses if each.state.ended and each.starts_afresh]
+    on_a_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+    if not afresh or "resume_args" in policy or not on_a_terminal:
+        return
+    which = f'"{afresh[0]}"' if len(afresh) == 1 else f"{len(afresh)} of these runs"
+    say(f"{which} would run the same command again, and may overwrite what it has saved.", "yellow")
+    say("If it needs flags to load a checkpoint, give them with --resume-args.")
+    if not typer.confirm("Run it again as it is?"):
+        raise typer.Exit(1)
 
 
 def _resume(
@@ -71,8 +98,12 @@ def _resume(
     from azsup.launch import requests
     from azsup.launch.resuming import restart_run
     from azsup.runs.snapshot import State
+    from azsup.sweeps.placeholders import substitute
 
     folder = status.folder
+    if words := policy.get("resume_args"):
+        own = {"name": status.name, "dir": str(folder.path)}
+        policy = policy | {"resume_args": substitute(words, status.spec.grid | own)}
     if status.state.ended:
         for note in restart_run(folder, assignments, followed=followed, **policy):
             say(f"azsup: {note}")
@@ -80,7 +111,7 @@ def _resume(
     elif not status.wanted.pause:
         raise UserError(f'run "{status.name}" is already {status.state}')
     elif policy:
-        raise UserError("a paused run keeps its limits. Stop it, and then resume with new ones")
+        raise UserError("a paused run keeps its options. Stop it, and then resume with new ones")
     else:
         if assignments:
             requests.change_settings(folder, assignments)
