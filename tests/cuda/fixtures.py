@@ -12,6 +12,10 @@ import pytest
 SIMULATED_TORCH = "2.13."
 
 
+def can_simulate():
+    return importlib.metadata.version("torch").startswith(SIMULATED_TORCH)
+
+
 class SimulatedCard:
     """For this process and all that it starts, with the stand-in NVML if the test has `azsup`."""
 
@@ -71,7 +75,7 @@ class SimulatedCard:
 @pytest.fixture
 def simulated_card(request, tmp_path_factory, monkeypatch):
     """A `SimulatedCard`, even where there is a real one."""
-    if not importlib.metadata.version("torch").startswith(SIMULATED_TORCH):
+    if not can_simulate():
         pytest.skip(f"the simulated card needs torch {SIMULATED_TORCH}*")
     nvml = request.getfixturevalue("nvml") if "azsup" in request.fixturenames else None
     card = SimulatedCard(tmp_path_factory.mktemp("card") / "log", monkeypatch, nvml)

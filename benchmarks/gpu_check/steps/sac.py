@@ -30,5 +30,5 @@ def speed(probe: Probe) -> None:
     if probe.on_cpu:
         probe.report("sac graphs", None, "needs a GPU")
     else:
-        graphed = ours(shape, probe.device, "auto", replay, cuda_graphs=True)
+        graphed = ours(shape, probe.device, "fp32", replay, cuda_graphs=True)
         probe.report("sac graphs", measure(graphed))
