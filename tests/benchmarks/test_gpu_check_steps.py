@@ -29,7 +29,7 @@ def probe(tmp_path):
 
 
 def test_the_gpu_tests_cover_every_trainer():
-    folders = {path.parent for path in gpu_tests.files()}
+    folders = {folder for path in gpu_tests.files() for folder in path.parents}
     trainers = {path.parent.name for path in ROOT.glob("trainers/*/*/registration.py")}
     assert len(trainers) >= 3
     assert {ROOT / "tests" / "trainers" / name for name in trainers} <= folders
