@@ -96,6 +96,14 @@ class Launch:
     no_probe: Annotated[
         bool, _option("--no-probe", None, "Do not look inside its Python processes.", "Supervision")
     ] = False
+    no_rescue: Annotated[
+        bool,
+        _option("--no-rescue", None, "Write no rescue checkpoint of a script.", "Supervision"),
+    ] = False
+    guard: Annotated[
+        bool,
+        _option("--guard", None, "Go back to good weights on a NaN or a spike.", "Supervision"),
+    ] = False
 
     queue: Annotated[
         bool, _option("--queue", None, "Wait for a free GPU, or else a free CPU.", "Where")
@@ -172,6 +180,8 @@ class Launch:
     def _policy(self) -> "Policy":
         from azsup.runs.spec import Policy
 
+        if self.guard and self.no_probe:
+            raise UserError("--guard works from inside the script. Leave out --no-probe")
         return Policy(
             timeout_s=options.seconds("--timeout", self.timeout),
             stall_timeout_s=options.seconds("--stall-timeout", self.stall_timeout),
@@ -181,6 +191,8 @@ class Launch:
             resume_args=options.resume_args(self.resume_args),
             notify=self.notify,
             probe=not self.no_probe,
+            rescue=not self.no_rescue,
+            guard=self.guard,
         )
 
     def _check_command(self, command: Sequence[str]) -> None:

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from azsup.cli.display import Cell, console, hint, print_table, state_text, text
 from azsup.insight.why import explain
+from azsup.runs.rescue import loading_lines
 from azsup.runs.script_checkpoints import work_since_save
 from azsup.runs.secrets import command_text, mask_text
 from azsup.runs.snapshot import State
@@ -98,7 +99,9 @@ def _work(status: RunStatus) -> Iterator[Section]:
     if status.elapsed_s >= _WORTH_EXPLAINING_S and (speed := explain(status)).verdict != "unknown":
         more = [hint("why", status.name)] if speed.findings else []
         yield "speed", [speed.summary, *more]
-    yield "checkpoint", [status.checkpoint] if status.checkpoint else []
+    yield from _protection(status)
+    if status.checkpoint != status.rescue_checkpoint:
+        yield "checkpoint", [status.checkpoint] if status.checkpoint else []
     if (best := status.best_checkpoint) and best != status.checkpoint:
         yield "best checkpoint", [best]
     yield "it saved", list(_script_checkpoints(status))
@@ -132,6 +135,17 @@ def _script_checkpoints(status: RunStatus) -> Iterator[Cell]:
         yield text(f"{steps} came after the last checkpoint", "yellow")
     else:
         yield "no step came after the last checkpoint"
+
+
+def _protection(status: RunStatus) -> Iterator[Section]:
+    if count := status.snapshot.rewinds:
+        caught = f"{count:,} fault{'s' * (count > 1)} caught"
+        yield "guard", [f"{caught}: {hint('logs', status.name)} --journal"]
+    if (rescue := status.snapshot.rescue) and (path := status.rescue_checkpoint):
+        what = (
+            f"the state at step {rescue.step:,}. The script does not load it by itself; to do so:"
+        )
+        yield "rescued", [what, *loading_lines(path, rescue)]
 
 
 def _next_steps(status: RunStatus) -> Iterator[Section]:

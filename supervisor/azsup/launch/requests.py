@@ -8,6 +8,7 @@ from typing import Any
 
 from azsup.errors import UserError
 from azsup.launch.keepers import current_status, wake_keeper
+from azsup.probe.protect import LR_SCALE, is_lr_scale
 from azsup.runs import wanted
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import State
@@ -82,9 +83,15 @@ def save(folder: RunFolder) -> str:
         raise UserError(
             f'"{status.name}" is {status.state} with no process: there is nothing to save'
         )
-    if not status.spec.trainer and not (attempt and attempt.can_save):
+    if not status.spec.trainer and not status.snapshot.answers_save:
+        policy = status.spec.policy
+        rescue = (
+            "it has taken no PyTorch step yet"
+            if policy.rescue and policy.probe
+            else "rescue is off"
+        )
         raise UserError(
-            f'"{status.name}" cannot be asked to save: its script has not called '
+            f'"{status.name}" cannot be asked to save: {rescue}, and its script has not called '
             "azsup.safe_point(save)"
         )
     request = wanted.want_save(folder)
@@ -101,9 +108,17 @@ def change_settings(folder: RunFolder, assignments: Sequence[str]) -> dict[str, 
             values = live_values(status, status.spec.trainer, assignments)
         else:
             values = dict(map(_plain_value, assignments))
+            _check_lr_scale(status, values)
         wanted.want_settings(folder, status.wanted.settings | values)
     wake_keeper(status)
     return values
+
+
+def _check_lr_scale(status: RunStatus, values: dict[str, Any]) -> None:
+    """A script that uses the client may give the name a meaning of its own."""
+    attempt, value = status.snapshot.live_attempt, values.get(LR_SCALE, 1)
+    if attempt and attempt.training and not attempt.checks_in and not is_lr_scale(value):
+        raise UserError(f"{LR_SCALE} must be a number, 0 or more. Write it like {LR_SCALE}=0.5")
 
 
 def _plain_value(assignment: str) -> tuple[str, Any]:

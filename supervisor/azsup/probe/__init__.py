@@ -19,6 +19,7 @@ MODULES = [
     # library, module, the least level that has it
     ("sys", "uncaught", FAILURES),
     ("torch", "steps", ALL),
+    ("torch", "protect.lr_scale", ALL),  # First, so that the rate on record is the one used.
     ("torch", "inferred", ALL),
     ("torch", "timing", ALL),
     ("torch", "libraries.savers", ALL),
@@ -35,6 +36,8 @@ MODULES = [
     ("transformers.trainer", "libraries.transformers", ALL),
     ("keras", "libraries.keras", ALL),
     ("stable_baselines3", "libraries.stable_baselines3", ALL),
+    ("torch", "protect.guard", ALL),
+    ("torch", "protect.rescue", ALL),
 ]
 
 

@@ -121,6 +121,34 @@ class Raised(Event, kind="raised"):
     is_worker: bool  # `multiprocessing` started it.
 
 
+class CanRescue(Event, kind="can_rescue"):
+    """The probe has seen an update, so it has something to save."""
+
+
+class Rescued(Event, kind="rescued"):
+    file: str  # In the run's rescue folder.
+    step: int
+    occasion: str  # Such as "on the stop".
+    contents: dict[str, list[str]]  # The classes whose state is under each key.
+    request: str | None
+
+
+class RescueSkipped(Event, kind="rescue_skipped"):
+    step: int
+    occasion: str
+    reason: str
+    request: str | None
+
+
+class Rewound(Event, kind="rewound"):
+    """`--guard` has gone back to good weights."""
+
+    step: float | None
+    to_step: int | None  # None for a trainer, which goes back to its last checkpoint.
+    reason: str
+    batches: str | None  # A file in the run's rescue folder.
+
+
 class EventFileOpened(Event, kind="tensorboard"):
     path: str
 

@@ -202,6 +202,7 @@ class Attempt:
     checked_in: list[int] = field(default_factory=list)  # Their pids.
     training: list[int] = field(default_factory=list)  # The pids that have reported a step.
     can_save: bool = False
+    can_rescue: bool = False
     at_safe_point: bool = False
     logs_metrics: bool = False
     reports_progress: bool = False
@@ -245,6 +246,16 @@ class Checkpoint:
     time: Timestamp
 
 
+@dataclass(frozen=True)
+class Rescue:
+    """The newest rescue checkpoint. No attempt goes on from it, so it is not in `checkpoints`."""
+
+    file: str
+    step: int
+    time: Timestamp
+    contents: dict[str, list[str]]
+
+
 @dataclass
 class Snapshot:
     # Owner: keeper/states.py
@@ -286,6 +297,9 @@ class Snapshot:
     best: Checkpoint | None = None
     furthest_step: float | None = None  # Of any checkpoint since the last resume.
     save_answered: str | None = None
+    rescue: Rescue | None = None
+    rescue_skipped: str | None = None  # Why, if the latest try wrote nothing.
+    rewinds: int = 0
     result: list[str] = field(default_factory=list)
     offsets: dict[str, int] = field(default_factory=dict)  # How far each source has been read.
 
@@ -308,6 +322,7 @@ class Snapshot:
 
     def begin_attempt(self, attempt: Attempt) -> None:
         """Forget what held only for the attempt before."""
+        self.rescue_skipped = None
         self.attempt, self.non_finite, self.adjusted, self.result = attempt, {}, {}, []
         if self.progress:
             self.progress.first_done = None
@@ -350,6 +365,12 @@ class Snapshot:
     def is_from_here(self) -> bool:
         """Whether this machine wrote it, perhaps before a reboot or under another name."""
         return self.host == os.uname().nodename or self.boot == boot_id()
+
+    @property
+    def answers_save(self) -> bool:
+        """Whether a live process writes a checkpoint when it is asked to."""
+        attempt = self.live_attempt
+        return attempt is not None and (attempt.can_save or attempt.can_rescue)
 
     @property
     def live_attempt(self) -> Attempt | None:

@@ -27,6 +27,8 @@ class Policy:
     resume_args: list[str] = field(default_factory=list)
     notify: str | None = None
     probe: bool = True
+    rescue: bool = True
+    guard: bool = False
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,10 @@ from azsup.runs.in_force import settings_in_force, unread, values_of
 from azsup.runs.labels import Labels, project_of, read_labels
 from azsup.runs.metrics import strict_json
 from azsup.runs.reported_params import read_params
+from azsup.runs.rescue import rescue_path
 from azsup.runs.script_checkpoints import ScriptCheckpoint, read_script_checkpoints, work_since_save
 from azsup.runs.secrets import mask_command, mask_text, mask_values
-from azsup.runs.snapshot import Snapshot, State
+from azsup.runs.snapshot import Checkpoint, Snapshot, State
 from azsup.runs.spec import Setting, Spec
 from azsup.runs.wanted import Wanted, read_wanted
 from azsup.runs.warnings import warnings_of
@@ -224,9 +225,20 @@ class RunStatus:
 
     @property
     def checkpoint(self) -> str | None:
-        """The newest good one."""
-        paths = (each.path for each in reversed(self.snapshot.checkpoints))
-        return next((path for path in paths if os.path.exists(path)), None)
+        """The newest good one: the run's own, or a rescue checkpoint."""
+        own, rescue = self._own_checkpoint, self.snapshot.rescue
+        if own is None or (rescue and rescue.time > own.time):
+            return self.rescue_checkpoint or (own.path if own else None)
+        return own.path
+
+    @property
+    def _own_checkpoint(self) -> Checkpoint | None:
+        newest_first = reversed(self.snapshot.checkpoints)
+        return next((each for each in newest_first if os.path.exists(each.path)), None)
+
+    @property
+    def rescue_checkpoint(self) -> str | None:
+        return rescue_path(self.folder, self.snapshot.rescue)
 
     @property
     def script_checkpoints(self) -> list[ScriptCheckpoint]:
@@ -237,7 +249,8 @@ class RunStatus:
     @property
     def best_checkpoint(self) -> str | None:
         best = self.snapshot.best
-        return best.path if best and os.path.exists(best.path) else self.checkpoint
+        chosen = best if best and os.path.exists(best.path) else self._own_checkpoint
+        return chosen.path if chosen else self.checkpoint
 
     @property
     def can_resume(self) -> bool:

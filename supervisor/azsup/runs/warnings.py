@@ -23,6 +23,8 @@ def warnings_of(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
         yield "gpu", gpu_failure_text(snapshot.gpu_failure)
     if snapshot.unsaved:
         yield "unsaved", unsaved_text(snapshot.unsaved)
+    if snapshot.rescue_skipped:
+        yield "rescue_skipped", snapshot.rescue_skipped
     if snapshot.cancelled:
         yield "cancelled", snapshot.cancelled
 

@@ -15,6 +15,7 @@ from azsup import probe
 from azsup.client import control, link, reporting
 from azsup.errors import UserError
 from azsup.hardware.machine import read_hardware
+from azsup.probe.protect import GUARD_VARIABLE
 from azsup.runs.folder import RunFolder
 from azsup.runs.in_force import settings_in_force, values_of
 from azsup.runs.spec import Setting, Spec
@@ -60,6 +61,11 @@ def run_trainer(trainer: Trainer, arguments: Sequence[str] | None = None) -> NoR
 
 def _fail(error: TrainerError, status: int) -> NoReturn:
     message, retry = str(error.message), bool(error.retry)
+    if error.kind == "non_finite" and os.environ.get(GUARD_VARIABLE):
+        retry = True  # The next attempt starts from the last checkpoint, which is finite.
+        if link.rank() == 0:
+            step = reporting.last_step
+            link.report("rewound", step=step, to_step=None, reason=message, batches=None)
     link.report("error", cause=error.kind, message=message, fix=error.fix, retry=retry)
     print(f"error: {error}", file=sys.stderr)
     sys.exit(status)
@@ -85,9 +91,15 @@ def _supervised_job(trainer: Trainer) -> Job[Any]:
         lowered=link.orders().get("lowered", {}),
         requested=control.live_settings(),
     )
-    settings = validate(trainer.settings, values_of(chosen), {})
-    initial = folder.initial_dir
-    return Job(settings, control.checkpoint_dir(), initial if initial.is_dir() else None)
+    values = values_of(chosen)
+    # With its old seed, a trainer would draw the same batches and diverge at the same step.
+    rewinds = folder.read_snapshot().rewinds
+    values |= {"seed": (values["seed"] + rewinds) % 2**32} if rewinds else {}
+    settings, initial = validate(trainer.settings, values, {}), folder.initial_dir
+    job = Job(settings, control.checkpoint_dir(), initial if initial.is_dir() else None)
+    if rewinds and link.rank() == 0:
+        job.adjusted("seed", settings.seed, "--guard draws other batches after a divergence")
+    return job
 
 
 def _fit_here(trainer: Trainer, spec: Spec) -> dict[str, Setting]:

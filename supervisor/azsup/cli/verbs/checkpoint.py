@@ -8,6 +8,7 @@ EXAMPLE = "azsup checkpoint my-run"
 def command(run: options.Run) -> None:
     """Have a run save now, and print the checkpoint's path."""
     from azsup.cli.display import say, warn
+    from azsup.errors import UserError
     from azsup.launch import requests
     from azsup.runs.catalog import find_run
     from azsup.runs.status import RunStatus
@@ -24,4 +25,6 @@ def command(run: options.Run) -> None:
         warn(f"{run} ended ({status.state}) before it answered")
         if status.checkpoint is None or status.snapshot.cause:
             raise typer.Exit(1)
+    elif status.snapshot.rescue_skipped:
+        raise UserError(status.snapshot.rescue_skipped)
     say(status.checkpoint or "saved; the script did not say where, with azsup.saved(path)")

@@ -13,6 +13,7 @@ def command(
     """Change settings while a run goes."""
     from azsup.cli.display import say
     from azsup.launch import requests
+    from azsup.probe.protect import LR_SCALE
     from azsup.runs.catalog import find_run
     from azsup.runs.in_force import unread
     from azsup.runs.snapshot import State
@@ -26,5 +27,7 @@ def command(
     waiting = unread(status.snapshot, values)
     reader = "the trainer's next safe point" if status.spec.trainer else "azsup.live_settings()"
     for key, value in values.items():
+        is_probes = key == LR_SCALE and not status.spec.trainer and status.spec.policy.probe
         done = key not in waiting
-        say(f"{key}={setting_text(value)}: {'in force' if done else f'pending until {reader}'}")
+        pending = f"pending until {'a later PyTorch step' if is_probes else reader}"
+        say(f"{key}={setting_text(value)}: {'in force' if done else pending}")

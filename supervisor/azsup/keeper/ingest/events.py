@@ -10,6 +10,7 @@ from typing import Any
 from azsup.errors import UserError
 from azsup.keeper.diagnosis.uncaught import with_raised
 from azsup.keeper.ingest.script_checkpoints import ScriptCheckpoints
+from azsup.probe.protect import RESCUE_DIR
 from azsup.runs import events, in_force
 from azsup.runs.folder import RunFolder
 from azsup.runs.phases import Span, SpanWriter
@@ -22,6 +23,7 @@ from azsup.runs.snapshot import (
     LastSave,
     OpenPhase,
     Progress,
+    Rescue,
     Snapshot,
 )
 from azsup.runs.status import is_broken
@@ -29,6 +31,7 @@ from azsup.runs.status import is_broken
 _CHECKPOINTS_KEPT = 8
 _MOST_PHASE_NAMES = 100
 _MOST_COMPLAINTS = 10
+_MOST_RESCUED = 20
 _SURELY_PROGRESS_S = 60.0  # For a save with no step, over the file of the save before.
 
 
@@ -181,6 +184,37 @@ class EventLog:
         snapshot.checkpoints = [each for each in snapshot.checkpoints if each.path != event.path]
         if snapshot.best and snapshot.best.path == event.path:
             snapshot.best = None
+
+    @_handle.register
+    def _on_can_rescue(self, event: events.CanRescue, attempt: Attempt) -> None:
+        attempt.can_rescue = True
+
+    @_handle.register
+    def _on_rescued(self, event: events.Rescued, attempt: Attempt) -> None:
+        snapshot = self._snapshot
+        contents = {kind: names[:_MOST_RESCUED] for kind, names in event.contents.items()}
+        snapshot.rescue = Rescue(event.file, event.step, event.time, contents)
+        snapshot.rescue_skipped = None
+        snapshot.save_answered = event.request or snapshot.save_answered
+        text = f"saved a rescue checkpoint of step {event.step} {event.occasion}"
+        self._folder.journal("rescue", text, time=event.time, step=event.step)
+
+    @_handle.register
+    def _on_rescue_skipped(self, event: events.RescueSkipped, attempt: Attempt) -> None:
+        snapshot = self._snapshot
+        snapshot.rescue_skipped = f"no rescue checkpoint {event.occasion}: {event.reason[:400]}"
+        snapshot.save_answered = event.request or snapshot.save_answered
+        self._folder.journal("warning", snapshot.rescue_skipped, time=event.time, step=event.step)
+
+    @_handle.register
+    def _on_rewound(self, event: events.Rewound, attempt: Attempt) -> None:
+        self._snapshot.rewinds += 1
+        if event.to_step is None:
+            text = f"guard: {event.reason[:400]}"  # The keeper's retry does the rest.
+        else:
+            text = f"guard: {event.reason} at step {event.step}; went back to step {event.to_step}"
+        kept = f". Its batch is in {RESCUE_DIR}/{event.batches}" if event.batches else ""
+        self._folder.journal("rewind", text + kept, time=event.time, step=event.step)
 
     @_handle.register
     def _on_settings(self, event: events.SettingsRead, attempt: Attempt) -> None:

@@ -29,6 +29,11 @@ class ConfirmStop(Dialog[bool]):
             what = "It is waiting to start, and will not."
         elif status.spec.trainer or attempt.can_save:
             what = f"It is asked to save, and has {grace} to do so. You can resume it later."
+        elif attempt.can_rescue:
+            what = (
+                f"It gets SIG{policy.stop_signal}, and has {grace} to exit. "
+                "Unless it handles that itself, a rescue checkpoint is saved first."
+            )
         else:
             what = f"It gets SIG{policy.stop_signal}, and has {grace} to exit."
         yield Static(text(what))
