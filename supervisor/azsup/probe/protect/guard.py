@@ -29,7 +29,7 @@ _PEER_PATIENCE = datetime.timedelta(minutes=5)
 
 
 class Fault(NamedTuple):
-    """In the order of blame. A gradient is shared by all ranks, but a loss shows whose batch it was."""
+    """In the order of blame. All ranks share a gradient, but a loss shows whose batch it was."""
 
     step: int
     is_shared: bool
@@ -192,7 +192,7 @@ class Guard:
                 cause="non_finite",
                 message=f"{fault} at step {fault.step}, after {MOST_REWINDS} rewinds "
                 f"to step {good_step} that did not help",
-                fix="Lower the learning rate, or look at the batches kept in the run's rescue folder",
+                fix="Lower the learning rate, or look at the batches in the run's rescue folder",
                 retry=False,
             )
         rescue.save_last(good_step, "as the guard's last good state")

@@ -70,7 +70,7 @@ def _begin_step() -> None:
 
 
 def _agree(value: float) -> tuple[int, float]:
-    """Replicas stay equal only if all change at one step. The first rank to hear of it picks one."""
+    """Replicas stay equal only if all change at one step. The first rank to hear picks it."""
     one_host = os.environ.get("LOCAL_WORLD_SIZE", str(objects.ranks())) == str(objects.ranks())
     one_host &= os.environ.get("SLURM_NNODES", "1") == "1"
     lag_s = _LAG_S if one_host else _LAG_ACROSS_HOSTS_S

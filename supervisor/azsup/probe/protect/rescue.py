@@ -100,7 +100,7 @@ def _take_signals() -> None:
 def _saves_nothing(handler: Any) -> bool:
     if handler is signal.SIG_DFL or handler is signal.default_int_handler:
         return True
-    # Lightning's own handler for SIGTERM only ends the loop. It calls the script's, if there is one.
+    # Lightning's handler for SIGTERM only ends the loop. It also calls any of the script's.
     parts = getattr(handler, "signal_handlers", [None])
     return all(getattr(part, "__name__", "").startswith("_sigterm_") for part in parts)
 
