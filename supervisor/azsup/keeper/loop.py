@@ -135,7 +135,7 @@ class Keeper:
         if attempt is None:
             return _QUEUED_TICK_S if isinstance(state, Queued) else _TICK_S
         changing = isinstance(state, Pausing | Exiting | Stopping) or attempt.trainer is None
-        return _BUSY_TICK_S if changing or self.intake.behind or self._saving(attempt) else _TICK_S
+        return _BUSY_TICK_S if changing or self.intake.behind or self._saving() else _TICK_S
 
     def _advance(self, news: News) -> None:
         """Take one transition, and those that follow from the answers to its actions."""
@@ -192,8 +192,9 @@ class Keeper:
             fault=fault,
         )
 
-    def _saving(self, attempt: Attempt) -> bool:
-        return attempt.can_save and self.wanted.save not in (None, self.snapshot.save_answered)
+    def _saving(self) -> bool:
+        snapshot = self.snapshot
+        return snapshot.answers_save and self.wanted.save not in (None, snapshot.save_answered)
 
     def _post_mortem(self, attempt: Attempt, record: ShimRecord) -> Over:
         snapshot, exited = self.snapshot, None if self._rebooted else record.exited

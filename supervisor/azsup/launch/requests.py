@@ -117,7 +117,7 @@ def change_settings(folder: RunFolder, assignments: Sequence[str]) -> dict[str, 
 def _check_lr_scale(status: RunStatus, values: dict[str, Any]) -> None:
     """A script that uses the client may give the name a meaning of its own."""
     attempt, value = status.snapshot.live_attempt, values.get(LR_SCALE, 1)
-    if attempt and attempt.can_rescue and not attempt.checks_in and not is_lr_scale(value):
+    if attempt and attempt.training and not attempt.checks_in and not is_lr_scale(value):
         raise UserError(f"{LR_SCALE} must be a number, 0 or more. Write it like {LR_SCALE}=0.5")
 
 

@@ -69,7 +69,8 @@ def test_two_ranks_rewind_together_and_change_the_rate_together(azsup):
     azsup("set", "r", "lr_scale=0.5")
     (azsup.cwd / "go").touch()
     azsup("wait", "r")
-    assert [each.step for each in rewinds(azsup)] == [45, 85, 126 + 9]
+    # The third fault does no harm: DDP replaces that rank's running statistics with rank 0's.
+    assert [each.step for each in rewinds(azsup)] == [45, 85]
     assert "lr_scale=0.5 is now in force" in azsup.journal()
     assert same(final(azsup, 0)["weights"], final(azsup, 1)["weights"])
     assert final(azsup)["error"] < 0.5 and final(azsup)["average_is_finite"]
@@ -108,7 +109,7 @@ def test_on_a_gpu_a_fault_is_healed_at_the_next_check(azsup):
 
 
 def test_a_built_in_trainer_goes_back_to_its_checkpoint_with_another_seed(azsup):
-    settings = ["steps=400", "random_steps=50", "hidden=8", "lr=1e30", "device=cpu"]
+    settings = ["steps=400", "random_steps=50", "hidden=8", "learning_rate=1e30", "device=cpu"]
     words = [word for each in settings for word in ("--set", each)]
     azsup("run", "sac", "--name", "r", "--guard", "--retries", "1", *words, expect=1)
     status = azsup.status()

@@ -65,7 +65,7 @@ def test_requests_save_without_stopping_and_a_stop_loses_no_step(azsup):
     names = dict.fromkeys(["model", "model2", "optimizer", "scheduler", "scaler"], Loader)
     exec("\n".join(lines), {"torch": torch, **names})
     assert len(loaded) == 5 and same(loaded[0], state["modules"][0])
-    assert "azsup resume r\n" not in summary
+    assert "The script does not load it by itself" in summary
 
 
 def test_an_exception_is_rescued_and_stays_the_cause(azsup):
@@ -76,10 +76,11 @@ def test_an_exception_is_rescued_and_stays_the_cause(azsup):
 
 
 def test_a_script_stuck_in_native_code_is_rescued_without_waiting_for_the_grace(azsup):
-    stuck = "import ctypes; step > 10 and [ctypes.CDLL(None).system(b'trap \"\" TERM; sleep 300')]"
-    start(azsup, "--before", stuck, options=["--grace", "10m"])
+    lock = "ctypes.CDLL(None).pthread_mutex_lock"
+    stuck = f"import ctypes; step > 10 and [*map({lock}, [ctypes.create_string_buffer(64)] * 2)]"
+    start(azsup, "--before", stuck, options=["--grace", "1m"])
     azsup("stop", "r")
-    assert rescued(azsup)["step"] == 10
+    assert rescued(azsup)["step"] == 10 and azsup.status()["exit_code"] == 128 + signal.SIGTERM
 
 
 def test_non_finite_weights_are_not_saved_as_good(azsup):

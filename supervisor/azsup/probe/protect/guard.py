@@ -195,7 +195,7 @@ class Guard:
                 fix="Lower the learning rate, or look at the batches in the run's rescue folder",
                 retry=False,
             )
-        rescue.save_last(good_step, "as the guard's last good state")
+        rescue.save_rewound(good_step)
         raise SystemExit(1)
 
 

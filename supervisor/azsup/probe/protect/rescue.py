@@ -175,14 +175,17 @@ def _answer_request() -> None:
 def _deadline() -> float:
     if _Rescue.stop is None:
         return float("inf")
-    return _Rescue.stop[1] + max(_Rescue.grace_s - _EXIT_S, 0.8 * _Rescue.grace_s)
+    # The keeper's clock may be the shorter one, as before a Slurm job's limit.
+    left_s = (link.orders().get("grace_ends_s") or float("inf")) - link.clock()
+    ends_at = min(_Rescue.stop[1] + _Rescue.grace_s, time.monotonic() + left_s)
+    return ends_at - min(_EXIT_S, 0.2 * _Rescue.grace_s)
 
 
 def _finish_stop() -> None:
     with _Rescue.lock:
         if _Rescue.passed_on or _Rescue.stop is None:
             return
-        if not _script_can_save() and save_last(_Rescue.step, "on the stop") and _Rescue.has_peers:
+        if not _script_can_save() and _save_last(_Rescue.step, "on the stop") and _Rescue.has_peers:
             time.sleep(4 * _PEER_POLL_S)  # The others go first, or they would fail on our leaving.
         _Rescue.passed_on, number = True, _Rescue.stop[0]
         if _Rescue.replaced.get(number) is signal.SIG_DFL:
@@ -192,7 +195,7 @@ def _finish_stop() -> None:
 
 def _on_exception(error: BaseException) -> None:
     if _Rescue.pid == os.getpid():
-        save_last(_Rescue.step, f"after the {type(error).__name__}")
+        _save_last(_Rescue.step, f"after the {type(error).__name__}")
 
 
 def _watch_safe_points(control: Any) -> None:
@@ -200,12 +203,18 @@ def _watch_safe_points(control: Any) -> None:
 
     def before_stopping(*_: object) -> None:
         if _Rescue.pid == os.getpid() and not _script_can_save():
-            save_last(_Rescue.step, "on the stop")
+            _save_last(_Rescue.step, "on the stop")
 
     hooks.wrap(control.Stopped, "__init__", before=before_stopping)
 
 
-def save_last(step: int, occasion: str) -> bool:
+def save_rewound(step: int) -> None:
+    """The guard has put its good copy back, and gives up."""
+    _Rescue.updating = False
+    _save_last(step, "as the guard's last good state")
+
+
+def _save_last(step: int, occasion: str) -> bool:
     """The attempt's last save. One rank writes it, and returns True. The others wait for it."""
     with _Rescue.lock:
         if _Rescue.saved_last:
