@@ -187,7 +187,7 @@ class Keeper:
             under_way=attempt.under_way or self.spec.trainer is None,
             checks_in=attempt.checks_in,
             at_safe_point=attempt.at_safe_point,
-            saving=self._saving(attempt),
+            saving=self._saving(),
             frozen=trainer is None or trainer.frozen,
             fault=fault,
         )

@@ -28,7 +28,9 @@ def find(stepped: Iterable[Any]) -> Objects:
     scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
     kinds = (torch.nn.Module, (scheduler, schedules.ReduceLROnPlateau), scaler)
     # By type, since `isinstance` would wake lazy proxies.
-    found = [each for each in _heap() if issubclass(type(each), kinds)]
+    heap = _heap()
+    types = {each for each in set(map(type, heap)) if issubclass(each, kinds)}
+    found = [each for each in heap if type(each) in types]
     modules, schedulers, scalers = (
         [each for each in found if issubclass(type(each), kind)] for kind in kinds
     )
