@@ -125,6 +125,8 @@ def _script_checkpoints(status: RunStatus) -> Iterator[Cell]:
     if len(saved) > _MOST_CHECKPOINTS:
         yield f"and {len(saved) - _MOST_CHECKPOINTS} earlier"
     trained = snapshot.attempt and snapshot.attempt.trained
+    if (rescue := snapshot.rescue) and trained and rescue.step >= trained.step:
+        return
     if not trained or status.can_resume or not status.state.ended or status.state is State.FINISHED:
         return
     if (work := work_since_save(snapshot)) is None:

@@ -109,7 +109,7 @@ class Keeper:
             last, backing_off = self.snapshot.attempt, self.snapshot.restart_at_s is not None
             self._advance(Idle(bool(last and backing_off and self.monitor.holds_gpu(last))))
         if self.snapshot.live_attempt:
-            self.publisher.orders(self.wanted)
+            self.publisher.orders(self.wanted, self.spec.policy)
         if not self.done:
             self.publisher.snapshot()
         self._publish_if_ended()
@@ -252,7 +252,7 @@ class Keeper:
         self.liveness.begin(attempt)
         self.monitor.pin({**self.environment, **allocation.variables})
         # Written first: a keeper that follows must know of every attempt that may exist.
-        self.publisher.orders(self.wanted)
+        self.publisher.orders(self.wanted, self.spec.policy)
         self.publisher.snapshot()
         where = f" on {snapshot.host}" if self.scheduler.remote else ""
         text = f"attempt {attempt.number} started{where}"
@@ -275,7 +275,8 @@ class Keeper:
         if action is Do.FREEZE:
             tree.freeze(attempt)
         elif action is Do.THAW:
-            self.publisher.orders(self.wanted)  # First, so that the trainer wakes to the new clock.
+            # First, so that the trainer wakes to the new clock.
+            self.publisher.orders(self.wanted, self.spec.policy)
             tree.thaw(attempt)
         else:
             assert attempt.ending is not None
@@ -304,7 +305,7 @@ class Keeper:
         everyone = bool(scheduler_signalled) and record.signalled
         # Held before the orders go out, since from then on the script may exit.
         stop.hold_launchers(signalled=everyone, by_signal=not by_orders)
-        by_orders &= self.publisher.orders(self.wanted)
+        by_orders &= self.publisher.orders(self.wanted, self.spec.policy)
         if scheduler_signalled:
             # Some of Slurm's ways to track processes signal them all, and some only the keeper.
             stop.count_as_signalled(everyone)

@@ -10,6 +10,7 @@ from azsup.runs.event_files import spent_pieces
 from azsup.runs.folder import RunFolder
 from azsup.runs.records import dumps
 from azsup.runs.snapshot import Snapshot
+from azsup.runs.spec import Policy
 from azsup.runs.wanted import Wanted
 
 HEARTBEAT_S = 10.0
@@ -57,13 +58,15 @@ class Publisher:
         except OSError:
             pass
 
-    def orders(self, wanted: Wanted) -> bool:
+    def orders(self, wanted: Wanted, policy: Policy) -> bool:
         """Returns whether the trainer can read them."""
         snapshot, attempt = self._snapshot, self._snapshot.live_attempt
         orders: dict[str, Any] = {
             "state": "stop" if attempt and attempt.ending else "pause" if wanted.pause else "run",
             # On the run's clock: when the processes will be terminated, saved or not.
             "grace_ends_s": attempt.ending.terminate_at_s if attempt and attempt.ending else None,
+            "rescue": [policy.stop_signal, policy.grace_s] if policy.rescue else None,
+            "guard": policy.guard,
             "save": None if wanted.save == snapshot.save_answered else wanted.save,
             "settings": wanted.settings,
             "lowered": snapshot.lowered,

@@ -15,7 +15,6 @@ from azsup import probe
 from azsup.client import control, link, reporting
 from azsup.errors import UserError
 from azsup.hardware.machine import read_hardware
-from azsup.probe.protect import GUARD_VARIABLE
 from azsup.runs.folder import RunFolder
 from azsup.runs.in_force import settings_in_force, values_of
 from azsup.runs.spec import Setting, Spec
@@ -61,7 +60,7 @@ def run_trainer(trainer: Trainer, arguments: Sequence[str] | None = None) -> NoR
 
 def _fail(error: TrainerError, status: int) -> NoReturn:
     message, retry = str(error.message), bool(error.retry)
-    if error.kind == "non_finite" and os.environ.get(GUARD_VARIABLE):
+    if error.kind == "non_finite" and link.orders().get("guard"):
         retry = True  # The next attempt starts from the last checkpoint, which is finite.
         if link.rank() == 0:
             step = reporting.last_step

@@ -1,7 +1,5 @@
 """What keeps a PyTorch script's work safe: rescue checkpoints, the guard, and `lr_scale`."""
 
-RESCUE_VARIABLE = "AZSUP_RESCUE"  # The stop signal's name and the grace in seconds: "TERM 30".
-GUARD_VARIABLE = "AZSUP_GUARD"
 RESCUE_DIR = "rescue"
 LR_SCALE = "lr_scale"
 

@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import datetime
 import math
-import os
 import threading
 from typing import Any, NamedTuple
 
 from ...client import link
 from .. import hooks, steps
-from . import GUARD_VARIABLE, checkpoint, objects, readings, rescue
+from . import checkpoint, objects, readings, rescue
 from .batches import Batches
 from .good_copy import GoodCopy, NoRoom
 from .readings import BUFFERS, GRADIENT, LOSS, Reading
@@ -200,7 +199,7 @@ class Guard:
 
 
 def attach(torch: Any) -> None:
-    if not os.environ.get(GUARD_VARIABLE):
+    if not link.orders().get("guard"):
         return
     guard = Guard()
     steps.after_batch.add(guard.after_batch)

@@ -19,7 +19,7 @@ from typing import Any, Callable
 
 from ...client import link
 from .. import hooks, imports, steps, uncaught
-from . import RESCUE_DIR, RESCUE_VARIABLE, checkpoint, objects
+from . import RESCUE_DIR, checkpoint, objects
 
 _POLL_S = 0.2
 _PEER_POLL_S = 0.05
@@ -44,13 +44,13 @@ class _Rescue:
 
 
 def attach(_: object) -> None:
-    name, _, grace = os.environ.get(RESCUE_VARIABLE, "").partition(" ")
+    name, grace_s = link.orders().get("rescue") or ("", 0)
     if not name:
         return
     first = signal.Signals[f"SIG{name}"]
     wanted = dict.fromkeys([first, signal.SIGTERM])
     _Rescue.signals = () if first == signal.SIGKILL else tuple(wanted)
-    _Rescue.grace_s = float(grace)
+    _Rescue.grace_s = grace_s
     steps.before_update.add(_before_update)
     steps.after_update.add(_after_update)
     steps.skipped_update.add(_after_update)
