@@ -67,11 +67,12 @@ def idle(seconds: float) -> None:
         azsup("run", "-d", "--name", name, "--cpus", len(os.sched_getaffinity(0)), "--", "true")
     peer = subprocess.Popen([sys.executable, "-c", "import time\nwhile True: time.sleep(0.5)"])
     try:
-        run, queued = (current_status(find_run(name)).snapshot for name in ("idle", waiting[-1]))
+        time.sleep(1)
+        run, queued = (current_status(find_run(name)).snapshot for name in ("idle", waiting[0]))
         pids = {
             "keeper": run.keeper.pid,
             "shim": run.attempt.shim.pid,
-            "queued keeper": queued.keeper.pid,
+            "the keeper at the head of the queue": queued.keeper.pid,
             "peer: Python waking twice a second": peer.pid,
         }
         time.sleep(3)

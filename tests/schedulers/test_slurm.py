@@ -12,26 +12,18 @@ import pytest
 
 from azsup.hardware import processes
 from tests.driver import until
-
-# Only ever the throw-away cluster: these tests take nodes down.
-pytestmark = pytest.mark.skipif(
-    "AZSUP_TEST_SLURM" not in os.environ, reason="needs .ci/slurm-local"
+from tests.schedulers.cluster import (
+    SAVED,
+    job_log,
+    job_state,
+    needs_slurm,
+    own_job,
+    resubmit,
+    slurm,
+    warn,
 )
 
-
-def slurm(*words):
-    return subprocess.run(words, check=True, capture_output=True, text=True).stdout.strip()
-
-
-def job_state(job):
-    return slurm("squeue", "-h", "-t", "all", "-j", job, "-o", "%T")
-
-
-@pytest.fixture(autouse=True)
-def empty_cluster():
-    yield
-    slurm("scancel", "--user=root")
-    until(lambda: not slurm("squeue", "-h"))
+pytestmark = needs_slurm
 
 
 def submit(azsup, *options, name="r"):
@@ -84,32 +76,78 @@ def test_a_paused_run_saves_before_the_time_limit_and_goes_on_in_a_new_attempt(a
     assert (seen := steps(azsup)) == list(range(1, len(seen) + 1))
 
 
-def test_a_preempted_run_saves_and_goes_on(azsup):
-    source = """
-        import azsup, signal, sys, time
-        def save(*_):
-            time.sleep(0.5)
-            azsup.saved(__file__)
-            sys.exit(0)
-        signal.signal(signal.SIGTERM, save)
-        print("resumed" if azsup.last_checkpoint() else "fresh")
-        time.sleep(600)
-    """
-    azsup.start(source, "--slurm")
+def test_scancel_of_a_pending_job_stops_the_run_and_says_so(azsup):
+    job = submit(azsup, "--sbatch", "hold")
+    azsup.until(lambda status: "JobHeldUser" in (status["waiting_for"] or ""))
+    slurm("scancel", job)
+    assert "scancel" in azsup.until_state("stopped")["warnings"][0]
+
+
+def test_a_job_has_no_count_of_tasks_and_its_srun_gets_its_cpus(azsup):
+    """With SLURM_NTASKS or SLURM_NTASKS_PER_NODE set, Lightning does not start its own ranks."""
+    line = (
+        'echo "${SLURM_NTASKS-no} ${SLURM_NTASKS_PER_NODE-no}"; srun printenv SLURM_CPUS_PER_TASK'
+    )
+    azsup(
+        "run", "--name", "r", "--slurm", "--cpus", 2, "--", "sh", "-c", line + " SRUN_CPUS_PER_TASK"
+    )
+    assert azsup.output().split() == ["no", "no", "2", "2"]
+
+
+def test_nothing_outlives_a_job_whose_keeper_was_killed(azsup):
+    submit(azsup)
+    os.kill(training(azsup)["keeper_pid"], signal.SIGKILL)
+    until(lambda: not azsup.processes())
+
+
+# Stands in for a second cluster, which would need an accounting database: the real one, hidden
+# from every command that does not name it.
+FAR = """#!/bin/sh
+case "$*" in *--clusters=far*) ;; *) exit 0 ;; esac
+for word; do shift; [ "$word" = --clusters=far ] || set -- "$@" "$word"; done
+case $0 in *sbatch) echo "$({real} "$@");far" ;; *) echo "CLUSTER: far"; exec {real} "$@" ;; esac
+"""
+
+
+def test_a_job_on_another_cluster_is_found_and_cancelled_there(azsup, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        for program in ("sbatch", "squeue", "scancel", "sinfo"):
+            (tmp_path / program).write_text(FAR.format(real=shutil.which(program)))
+            (tmp_path / program).chmod(0o755)
+        patch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+        job = submit(azsup, "--sbatch=--clusters=far", "--sbatch=--hold")
+        azsup.until(lambda status: "JobHeldUser" in (status["waiting_for"] or ""))
+        azsup("stop", "r")
+    assert job_state(job) == "CANCELLED"
+
+
+def test_a_script_that_goes_on_after_azsup_is_not_requeued_and_can_be_submitted_again(azsup):
+    lines = ["RUN --name r -- TRAIN &", "trap 'kill -USR1 $!' USR1", "wait", "wait $!"]
+    job = own_job(azsup, *lines, 'echo "exit status $?"')
     azsup.until_output("fresh")
-    slurm("sbatch", "-p", "urgent", "-N2", "--exclusive", "-o", "/dev/null", "--wrap", "true")
-    azsup.until_output("resumed")
-    assert "was preempted; requeued" in azsup.journal()
+    warn(job)
+    until(lambda: job_state(job) == "COMPLETED")
+    assert SAVED in azsup.output() and "exit status 124" in job_log(azsup)
+    assert "Write exec before azsup" in job_log(azsup)
+    again = resubmit(azsup)
+    until(lambda: "resumed" in azsup.output(), what=lambda: job_log(azsup))
+    assert azsup.status()["job"] == again
 
 
-def test_scancel_stops_the_run_and_says_so(azsup):
-    running, pending = submit(azsup), submit(azsup, "--sbatch", "hold", name="held")
-    training(azsup)
-    azsup.until(lambda status: "JobHeldUser" in (status["waiting_for"] or ""), "held")
-    slurm("scancel", running, pending)
-    for name in ("r", "held"):
-        assert "scancel" in azsup.until_state("stopped", name)["warnings"][0]
-    assert not azsup.processes()
+def test_a_sweep_that_slurm_refuses_in_part_leaves_no_run_and_no_job(azsup, tmp_path):
+    limited = tmp_path / "sbatch"
+    limited.write_text(
+        '#!/bin/sh\ncase "$*" in *g-3*) echo QOSMaxSubmitJobPerUserLimit >&2; exit 1 ;; esac\n'
+        f'exec {shutil.which("sbatch")} "$@"\n'
+    )
+    limited.chmod(0o755)
+    sweep = ["sweep", "--name", "g", "--slurm", "--grid", "n=1,2,3", "--", "touch", "ran-{n}"]
+    refused = azsup(*sweep, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}, expect=2)
+    assert "QOSMaxSubmit" in refused.stderr and not slurm("squeue", "-h")
+    assert azsup("status", "--json").stdout == "[]\n" and not list(azsup.cwd.glob("ran-*"))
+    azsup(*sweep)
+    azsup("wait", "g")
+    assert len(list(azsup.cwd.glob("ran-*"))) == 3
 
 
 def test_stopping_a_pending_run_cancels_its_job(azsup):
@@ -138,6 +176,9 @@ def test_a_node_failure_is_named_and_survived_if_the_job_can_be_requeued(azsup, 
         training(azsup, attempt=2)
         assert "the node of Slurm job" in azsup.journal()
     else:
+        snapshot = json.loads(azsup.folder().state_file.read_text())
+        snapshot["written"] -= 20  # Slurm is hardly asked while the heartbeat is fresh.
+        azsup.folder().state_file.write_text(json.dumps(snapshot))
         assert azsup.until_state("lost")["cause"]["kind"] == "node_failure"
 
 

@@ -18,6 +18,7 @@ from azsup.schedulers.queue.claims import Claims
 
 _FILE = "gpu-share.json"
 _FIRST_MEASUREMENT_S = 20.0  # To import a framework and take a step.
+_SETTLED_S = 4.0  # Two samples. The first often finds no more than CUDA's own context.
 # Left to themselves, JAX and TensorFlow take most of a card as they start.
 VARIABLES = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 
@@ -32,6 +33,7 @@ class ShareRecord:
     sweep: str | None = None
     admitted: float = 0.0
     had_neighbours: bool = False  # When it was admitted.
+    grew: float = 0.0  # When the sweep's peak last rose by a tenth.
     version: int = 1
 
 
@@ -55,7 +57,7 @@ class Sharing:
         sharers.sort(key=lambda pair: -sum(each.share for each in pair[1]))
         new = self._tenant(me)
         for gpu, records in sharers:
-            if not new.peak_bytes and any(map(self._is_about_to_be_measured, records)):
+            if self._is_being_measured(records):
                 waiting = "the first run of its sweep to show how much GPU memory it takes"
             elif cards.fits(gpu, [*map(self._tenant, records)], new):
                 # Written first: whoever finds the claim must find its size.
@@ -72,29 +74,35 @@ class Sharing:
         runs = (self._folder.path.with_name(run) for run in self._claims.sharers(gpu.uuid or ""))
         return [_read(run) or ShareRecord() for run in runs]
 
-    def _is_about_to_be_measured(self, other: ShareRecord) -> bool:
-        siblings = other.sweep is not None and other.sweep == self._record.sweep
-        return siblings and 0 <= time.time() - other.admitted < _FIRST_MEASUREMENT_S
+    def _is_being_measured(self, records: Sequence[ShareRecord]) -> bool:
+        """Whether its siblings on a card have only just started, and none has shown its size."""
+        sweep, now = self._record.sweep, time.time()
+        admitted = [each.admitted for each in records if sweep and each.sweep == sweep]
+        if not admitted or not 0 <= now - min(admitted) < _FIRST_MEASUREMENT_S:
+            return False
+        known = self._of_sweep(sweep)
+        return not known.peak_bytes or now - known.grew < _SETTLED_S
 
     def _tenant(self, record: ShareRecord) -> cards.Tenant:
-        peak = max(record.peak_bytes, self._sweeps_peak(record.sweep))
+        peak = max(record.peak_bytes, self._of_sweep(record.sweep).peak_bytes)
         return cards.Tenant(record.share, peak, record.used_bytes)
 
     def _sweep_dir(self, sweep: str) -> Path:
         return SweepFolder.beside(self._folder.path.parent, sweep).path
 
-    def _sweeps_peak(self, sweep: str | None) -> int:
-        record = _read(self._sweep_dir(sweep)) if sweep else None
-        return record.peak_bytes if record else 0
+    def _of_sweep(self, sweep: str | None) -> ShareRecord:
+        return (_read(self._sweep_dir(sweep)) if sweep else None) or ShareRecord()
 
     def measured(self, used_bytes: int | None) -> None:
         me = self._record
         if not used_bytes or used_bytes == me.used_bytes:
             return
         self._write(replace(me, used_bytes=used_bytes, peak_bytes=max(me.peak_bytes, used_bytes)))
-        if me.sweep and used_bytes > self._sweeps_peak(me.sweep):
+        if me.sweep and used_bytes > self._of_sweep(me.sweep).peak_bytes:
             with contextlib.suppress(OSError), self._claims.deciding():
-                peak = ShareRecord(peak_bytes=max(used_bytes, self._sweeps_peak(me.sweep)))
+                known = self._of_sweep(me.sweep)
+                grew = time.time() if used_bytes > 1.1 * known.peak_bytes else known.grew
+                peak = ShareRecord(peak_bytes=max(used_bytes, known.peak_bytes), grew=grew)
                 files.replace(self._sweep_dir(me.sweep) / _FILE, peak)
 
     def enlarge(self, card: str) -> str | None:

@@ -71,7 +71,8 @@ def judge(status: RunStatus) -> RunStatus | Outcome:
         if now - max(submitted, snapshot.submitted) < _SUBMIT_PATIENCE_S:
             return status
         return Outcome(State.LOST, Cause("lost", "its submission was cut short", "Resume it"))
-    kept, silent_s = snapshot.keeper is not None, now - max(submitted, snapshot.written)
+    kept = snapshot.keeper is not None
+    silent_s = now - (snapshot.written if kept else max(submitted, snapshot.written))
     overdue = status.wanted.stop and _stop_is_overdue(status)
     urgent = overdue or (status.wanted.stop and (not kept or silent_s > _FRESH_HEARTBEAT_S))
     jobs = _jobs(folder.path, cluster, _OFTEN_S if urgent else poll_interval_s(kept, silent_s))
