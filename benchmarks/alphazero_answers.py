@@ -1,9 +1,10 @@
-"""How long the default AlphaZero run takes to answer a pause and a stop, in each phase.
+"""How long an AlphaZero run takes to answer a pause and a stop, in each phase.
 
-python benchmarks/alphazero_answers.py
+python benchmarks/alphazero_answers.py [PROFILE [KEY=VALUE ...]]
 """
 
 import os
+import sys
 import tempfile
 import time
 
@@ -31,7 +32,10 @@ def answer_s(folder, phase, request, state):
 def main():
     with tempfile.TemporaryDirectory() as home:
         os.environ["AZSUP_HOME"] = home
-        folder = start_run(plan_trainer("alphazero", Policy()))
+        profile, *changes = sys.argv[1:] or ["auto"]
+        folder = start_run(
+            plan_trainer("alphazero", Policy(), profile=profile, assignments=changes)
+        )
         try:
             for phase in ("self-play", "train", "arena", "rating"):
                 pause_s = answer_s(folder, phase, requests.pause, State.PAUSED)

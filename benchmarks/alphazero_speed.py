@@ -28,10 +28,11 @@ from azsup_trainers.alphazero.train.self_play import play
 from azsup_trainers.alphazero.train.self_play_pool import KEPT_BYTES, SelfPlayPool
 from azsup_trainers.common.allocator import keep_freed_memory
 from azsup_trainers.common.device import open_device
+from azsup_trainers.common.graphs import Graphs
 from azsup_trainers.common.workers import WorkerPool
 
 SIZES = {
-    "64x5": ("rtx3060", {"filters": 64, "blocks": 5, "games": 400}),
+    "64x5": ("rtx3060", {"filters": 64, "blocks": 5, "games": 400, "games_between_arenas": 0}),
     "rtx3060": ("rtx3060", {}),
     "cpu": ("cpu", {}),
 }
@@ -46,7 +47,10 @@ def settings_for(size, device, graphs):
         Layer(size, changes | {"device": device}),
     ]
     layers.append(Layer("--graphs", {"cuda_graphs": graphs}))
-    return resolve(TRAINER, layers, hardware).model
+    settings = resolve(TRAINER, layers, hardware).model
+    # All the games up to an arena are played at once.
+    games = settings.games * settings.iterations_between_arenas
+    return settings.model_copy(update={"games": games})
 
 
 class Instant(Evaluator):
@@ -84,7 +88,8 @@ def time_forward(evaluator, task, beat):
 
 def evaluator_for(settings):
     compute = open_device(settings.device, settings.precision)
-    return make_evaluator(Shape.of(settings.model_dump()), compute, settings.cuda_graphs)
+    graphs = Graphs(settings.cuda_graphs and compute.is_cuda)
+    return make_evaluator(Shape.of(settings.model_dump()), compute, graphs)
 
 
 def start_bare(settings):
@@ -99,9 +104,11 @@ def beside_bare(settings, workers, features, seconds, rounds=1):
     """
     shape, compute = Shape.of(settings.model_dump()), open_device(settings.device)
     weights = Network(shape).weights()
+    devices = [] if compute.is_cuda else ["cpu"] * workers
+    graphs = Graphs(settings.cuda_graphs and compute.is_cuda)
     with (
         WorkerPool("bare", workers, partial(start_bare, settings)) as bare,
-        contextlib.closing(SelfPlayPool(settings, compute, [settings.device] * workers)) as pool,
+        contextlib.closing(SelfPlayPool(settings, compute, devices, graphs=graphs)) as pool,
     ):
 
         def bare_speed(batch, seconds):

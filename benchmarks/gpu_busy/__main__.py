@@ -11,7 +11,7 @@ from unittest import mock
 
 import simcuda
 import torch
-from simcuda import counts, phases, timeline
+from simcuda import cost, counts, phases, timeline
 
 from azsup.hardware.gpus import Gpu
 from azsup.hardware.machine import Hardware
@@ -21,6 +21,15 @@ from azsup.settings.registry import load_trainer
 from benchmarks.gpu_busy.table import costliest, table
 
 TRAINERS = ("alphazero", "sac", "transformer")
+# Each profile's card, and its peaks: 16-bit TFLOPS with fp32 sums, fp32 TFLOPS, and GB a second.
+CARDS = {
+    "gpu6gb": ("RTX 2060", 26, 6.5, 336),
+    "gpu8gb": ("RTX 3060 Ti", 32, 16.2, 448),
+    "rtx3060": ("RTX 3060", 25, 12.7, 360),
+    "rtx3090": ("RTX 3090", 71, 35.6, 936),
+    "rtx4080": ("RTX 4080", 97, 48.7, 717),
+    "rtx4090": ("RTX 4090", 165, 82.6, 1008),
+}
 PROFILES = ("gpu6gb", "gpu8gb", "rtx3060", "rtx4080", "rtx4090")
 _GIB = 2**30
 
@@ -61,19 +70,23 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--quick", action="store_true", help="count a shorter stretch")
     parser.add_argument("--detail", action="store_true", help="list the costliest operators")
+    parser.add_argument("--own-card", action="store_true", help="use each profile's own roofline")
     options = parser.parse_args()
     if unknown := set(options.trainers) - set(TRAINERS):
         parser.error(f"no trainer is named {min(unknown)}. Choose from {', '.join(TRAINERS)}")
     torch.set_num_threads(1)
     _keep_all_memory()
     print(
-        f"Simulated, not measured: an RTX 3060's roofline, {timeline.LAUNCH_S * 1e6:.0f} µs a "
+        f"Simulated, not measured: a card's roofline, {timeline.LAUNCH_S * 1e6:.0f} µs a "
         "launch, and this host's own CPU time."
     )
     for name in options.trainers or TRAINERS:
         for profile in options.profile or PROFILES:
+            card, half, full, bandwidth = CARDS.get(options.own_card and profile, CARDS["rtx3060"])
+            cost.HALF_FLOPS, cost.FULL_FLOPS = half * 1e12, full * 1e12
+            cost.BANDWIDTH = bandwidth * 1e9
             counted = count(name, profile, options.set, options.quick)
-            print(f"\n{name}, {profile}", *table(counted), sep="\n", flush=True)
+            print(f"\n{name}, {profile}, on an {card}", *table(counted), sep="\n", flush=True)
             if options.detail:
                 print(*costliest(counted), sep="\n")
 

@@ -18,6 +18,7 @@ from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.alphazero.train.arena import Arena
 from azsup_trainers.alphazero.train.self_play_pool import SelfPlayPool
 from azsup_trainers.common.device import Compute, open_device
+from azsup_trainers.common.graphs import Graphs
 from gpu_check.probe import Probe, StepFailed
 from gpu_check.steps import sizes
 
@@ -52,7 +53,8 @@ def arena(probe: Probe, mode: str) -> None:
 
 def speed(probe: Probe) -> None:
     """Graphs come last: if a capture fails, the other two figures are already in."""
-    settings, compute = _open(probe, cuda_graphs=False)
+    many = {} if probe.on_cpu else {"games": 640}  # A run plays many iterations' games at once.
+    settings, compute = _open(probe, cuda_graphs=False, **many)
     size = f"{settings.filters}×{settings.blocks}, {settings.games} games"
     probe.report("alphazero eager", _self_play(settings, compute), size)
     if importlib.util.find_spec("open_spiel"):
@@ -70,12 +72,17 @@ def speed(probe: Probe) -> None:
 def _self_play(settings: AlphaZeroSettings, compute: Compute) -> float:
     """Positions a second through the network, in this process, as a run on one GPU has it."""
     weights, seeds = _weights(settings, 0), np.arange(settings.games)
-    with contextlib.closing(SelfPlayPool(settings, compute, [])) as pool:
+    graphs = Graphs(settings.cuda_graphs and compute.is_cuda, _fail)
+    with contextlib.closing(SelfPlayPool(settings, compute, [], graphs=graphs)) as pool:
         # The same games twice: the first time, each size of batch is tuned and captured.
         pool.play(weights, settings, seeds, lambda *_: None)
         started = time.perf_counter()
         played = pool.play(weights, settings, seeds, lambda *_: None)
         return played.evaluations / (time.perf_counter() - started)
+
+
+def _fail(reason: str) -> None:
+    raise StepFailed(f"CUDA graphs were given up: {reason}")
 
 
 def _open(probe: Probe, **more: Any) -> tuple[AlphaZeroSettings, Compute]:

@@ -9,6 +9,7 @@ _TINY: dict[str, dict[str, Any]] = {
         "filters": 16,
         "blocks": 1,
         "games": 40,
+        "games_between_arenas": 0,
         "simulations": 8,
         "batch_size": 64,
         "epochs": 8,

@@ -76,7 +76,8 @@ def _changes(probe: Probe, name: str, folder: Path) -> dict[str, Any]:
     if name == "sac-run":
         every = 1000 if probe.on_cpu else 4000
         return {"steps": 10**9, "random_steps": 500, "eval_every": every}
-    return {"iterations": 10_000, "cuda_graphs": name == "graphs-run"}
+    sooner = {} if probe.on_cpu else {"games_between_arenas": 640}
+    return {"iterations": 10_000, "cuda_graphs": name == "graphs-run"} | sooner
 
 
 def _ends(process: subprocess.Popen[bytes], patience_s: float) -> bool:

@@ -123,6 +123,7 @@ def resolve(
             reasons[change.key] = f"{was}; {change.reason}"
             notes.append(f"{change.key}={setting_text(change.value)} ({reasons[change.key]})")
         model = validate(trainer.settings, values, {})
+    notes += model.launch_notes(hardware) if hardware else ()
     settings = {
         key: Setting(value, sources.get(key, "default"), reasons.get(key))
         for key, value in model.model_dump(mode="json").items()

@@ -91,6 +91,10 @@ class Settings(BaseModel):
         """A trainer's own adjustments, made after `device` is settled and `workers` capped."""
         return iter(())
 
+    def launch_notes(self, hardware: Hardware) -> Iterator[str]:
+        """What the user should know of the fitted settings, such as that they will take days."""
+        return iter(())
+
     def estimate_memory(self) -> Memory | None:
         """Compared before launch with what is free. None if it cannot be told."""
         return None

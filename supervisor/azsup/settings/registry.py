@@ -52,6 +52,8 @@ class Trainer:
     """The settings that `azsup why` may advise changing, by their role."""
     distributed: bool = False
     """Whether a run with several GPUs or nodes is started through `torchrun`, a rank for each."""
+    gpu_count: str | None = None
+    """For a trainer without ranks: the setting that `--gpus N` sets, unless the user has."""
     commands: str | None = None
     """`module:app`, a Typer app that becomes `azsup NAME ...`."""
     exports: tuple[str, ...] = ("*",)
@@ -63,7 +65,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         fields = self.settings.model_fields
-        for key in (self.length, self.cycle, *(key for _, key in self.remedies)):
+        for key in (self.length, self.cycle, self.gpu_count, *(key for _, key in self.remedies)):
             if key is not None and key not in fields:
                 raise ValueError(f'"{key}" is not one of its settings.{did_you_mean(key, fields)}')
 

@@ -18,7 +18,7 @@ from azsup.hardware.machine import read_hardware
 from azsup.runs.folder import RunFolder
 from azsup.runs.in_force import settings_in_force, values_of
 from azsup.runs.spec import Setting, Spec
-from azsup.settings.layers import profile_layers, resolve, stored_layers, user_layers
+from azsup.settings.layers import Layer, profile_layers, resolve, stored_layers, user_layers
 from azsup.settings.registry import Trainer
 from azsup.settings.values import validate
 from azsup.trainer.job import Job, TrainerError, stop_on_signals
@@ -109,6 +109,8 @@ def _fit_here(trainer: Trainer, spec: Spec) -> dict[str, Setting]:
         old_defaults = [layer for layer in layers if layer.source == "default"]
         chosen = [layer for layer in layers if layer.source != "default"]
         layers = old_defaults + profile_layers(trainer, "auto", hardware) + chosen
+    if trainer.gpu_count and spec.placement.gpus > 1:
+        layers.insert(0, Layer("--gpus", {trainer.gpu_count: int(spec.placement.gpus)}))
     resolved = resolve(trainer, layers, hardware, spec.check_memory)
     for note in resolved.notes if link.rank() == 0 else ():
         print(note)

@@ -8,15 +8,20 @@ from torch.utils._pytree import tree_map_only
 from simcuda import card
 
 _HALVES = (torch.float16, torch.bfloat16)
-_HALF_FLOPS, _FULL_FLOPS, _BANDWIDTH, _PCIE, _SHORTEST_S = 25e12, 12.7e12, 360e9, 12e9, 2e-6
+HALF_FLOPS, FULL_FLOPS, BANDWIDTH = 25e12, 12.7e12, 360e9
+_PCIE, _SHORTEST_S = 12e9, 2e-6
 _PRODUCTS = {"mm": 0, "bmm": 0, "addmm": 1, "baddbmm": 1}  # The place of the left factor.
 _ATTENTION = "_scaled_dot_product_flash_attention_for_cpu"
 _HEAVY = {*_PRODUCTS, "convolution", "convolution_backward"}
+_BATCH_NORMS = {"native_batch_norm", "native_batch_norm_backward"}
+_ON_FEATURE_MAPS = {*_BATCH_NORMS, "relu_", "threshold_backward"}
 _NO_KERNEL = {"_unsafe_view", "_local_scalar_dense", "resize_", "set_"}
 _GATHERS = {"index", "index_select", "embedding", "gather", "nll_loss_forward"}
 
 
 def compute(op, name, args, kwargs):
+    if card.no_math and name in _ON_FEATURE_MAPS and args[0].dim() == 4 and not kwargs:
+        return _zero_maps(name, args)
     if name not in _HEAVY or "out" in kwargs:
         return op(*args, **kwargs)
     if card.no_math:
@@ -27,6 +32,14 @@ def compute(op, name, args, kwargs):
     # Summed in fp32, as tensor cores do. It is also many times faster on most CPUs.
     result = op(*tree_map_only(torch.Tensor, torch.Tensor.float, args), **kwargs)
     return tree_map_only(torch.Tensor, lambda each: each.to(dtype), result)
+
+
+def _zero_maps(name, args):
+    """What follows a convolution that gave zeros. Computing it would be most of a count's time."""
+    if name == "relu_":
+        return args[0]
+    maps = torch.zeros_like(args[0])
+    return (maps, *map(torch.zeros, [maps.shape[1]] * 2)) if name in _BATCH_NORMS else maps
 
 
 def _zeros(op, name, args, kwargs):
@@ -76,7 +89,7 @@ def of_kernel(name, args, inputs, outputs, written):
     elif name in ("copy_", "zero_", "fill_") or name.endswith("_like") or name.startswith("new_"):
         read = inputs[1:]
     moved = sum(min(t.nbytes, t.untyped_storage().nbytes()) for t in (*read, *outputs, *written))
-    speed = _HALF_FLOPS if inputs and inputs[0].dtype in _HALVES else _FULL_FLOPS
-    took = max(flops / speed, moved / _BANDWIDTH, launches * _SHORTEST_S)
+    speed = HALF_FLOPS if inputs and inputs[0].dtype in _HALVES else FULL_FLOPS
+    took = max(flops / speed, moved / BANDWIDTH, launches * _SHORTEST_S)
     spent = {"launches": launches, "flops": flops, "memory_bytes": moved, "gpu_s": took}
     return spent | {f"launches in {name}": launches, f"gpu_s in {name}": took}

@@ -54,6 +54,7 @@ def _unwatched():
 
 class CUDAGraph:
     _pool, _invalid = None, False
+    computes = True  # If not, a replay is counted, and its results are zeros.
 
     def __init__(self):
         self._steps, self._spent, self._undo, self._results = [], Counter(), {}, []
@@ -120,9 +121,12 @@ class CUDAGraph:
         pool.nbytes, pool.device = pool.nbytes + more, index
 
     def _spoil_results(self):
+        self._fill_results(255)  # NaN in every kind of float.
+
+    def _fill_results(self, byte):
         self._results = [each for each in self._results if each.storage() is not None]
         for each in self._results:
-            each.storage().fill_(255)  # NaN in every kind of float.
+            each.storage().fill_(byte)
 
     @timeline.simulating()
     def replay(self):
@@ -132,6 +136,8 @@ class CUDAGraph:
         card.enqueue(card.current_stream(), list(self._reads), list(self._writes), spent)
         scratch = {}
         with _unwatched():
+            if not self.computes:
+                return self._fill_results(0)
             for op, name, *step in self._steps:
                 args, kwargs, kept = tree_map_only(_Address, lambda a: a.tensor(scratch), step)
                 result = cost.compute(op, name, args, kwargs)

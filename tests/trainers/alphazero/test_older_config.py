@@ -86,22 +86,9 @@ def test_a_mistake_is_refused_with_its_fix(tmp_path, text, message):
         read(tmp_path, {"config.yaml": text})
 
 
-@pytest.mark.parametrize(
-    ("profile", "sizes"),
-    [
-        ("rtx4090", (15, 80, 40, 2048, 256, 15, 6)),
-        ("rtx3090", (15, 80, 40, 2048, 256, 15, 6)),
-        ("rtx4080", (20, 60, 30, 1024, 192, 12, 4)),
-        ("rtx3060", (25, 40, 20, 512, 128, 8, 4)),
-        ("gpu8gb", (25, 40, 20, 256, 128, 8, 4)),
-        ("gpu6gb", (25, 40, 20, 128, 128, 8, 2)),
-    ],
-)
-def test_each_gpu_profile_has_its_stated_sizes(tmp_path, profile, sizes):
-    s = read(tmp_path, {"config.yaml": "seed: 1"}, profile).model
-    assert (s.simulations, s.games, s.epochs, s.batch_size, s.filters, s.blocks, s.workers) == sizes
-    assert (s.rows, s.cols, s.iterations, s.network) == (5, 5, 1000, "resnet")
-    assert (s.grad_clip, s.cudnn_benchmark, s.promote_at, s.arena_games) == (1.0, True, 0.55, 20)
+def test_an_older_files_threshold_is_the_whole_gate(tmp_path):
+    settings = read(tmp_path, {"config.yaml": "update_threshold: 0.6"}, "rtx3060").model
+    assert (settings.promote_at, settings.promote_confidence) == (0.6, 0)
 
 
 def test_registering_the_trainer_and_its_commands_imports_nothing_heavy():

@@ -96,6 +96,8 @@ def _convert(given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
             ignored.append(name)
         elif name in values:
             settings[key] = values[name]
+    if values.keys() & _OLDER_NAMES["promote_at"].split():  # There, it was the whole gate.
+        settings.setdefault("promote_confidence", 0)
     for name, (key, when_off) in _SWITCHES.items():
         if str(values.get(name)).lower() in ("false", "no", "off", "0"):
             settings.setdefault(key, when_off)

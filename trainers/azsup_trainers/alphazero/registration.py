@@ -28,6 +28,7 @@ TRAINER = Trainer(
         ("buffer", "replay_size"),
     ),
     cycle="arena_mode",
+    gpu_count="self_play_gpus",
     commands="azsup_trainers.alphazero.play.commands:app",
     exports=("checkpoint.json", "weights.safetensors"),
     convert_config=convert_config,

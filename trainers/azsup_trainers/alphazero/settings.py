@@ -1,6 +1,8 @@
 """AlphaZero's settings."""
 
+import math
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
@@ -14,6 +16,11 @@ LARGEST_SIDE = 10
 MOST_SIMULATIONS = 100_000
 ITERATIONS_WITHOUT_A_BUDGET = 20
 _FLOPS_A_PIECE = 10**10  # Forward; with the backward pass, about half a second of a core.
+_FLOPS_A_SEARCH_BATCH = 5 * 10**10
+_SELF_PLAY_ON_A_CPU_S = 10
+_LONG_WAIT_S = 20
+_HOUR_S = 3600
+_TO_ANSWER = "so that a pause or a stop is answered quickly"
 
 
 class AlphaZeroSettings(Settings):
@@ -46,7 +53,12 @@ class AlphaZeroSettings(Settings):
         ge=0,
         le=16,
     )
-    cuda_graphs: bool = setting(False, "Replay the search's forward passes as CUDA graphs")
+    self_play_gpus: int = setting(
+        1, "GPUs that share self-play, with a worker each; --gpus N sets it", ge=1, le=64
+    )
+    cuda_graphs: bool = setting(
+        True, "On a GPU, replay a resnet's forward passes and updates as CUDA graphs"
+    )
 
     epochs: int = setting(4, "Samples trained on for each new one", "live", ge=1)
     batch_size: int = setting(512, "Samples an update", "live", ge=1, le=1_000_000)
@@ -65,6 +77,13 @@ class AlphaZeroSettings(Settings):
     replay_size: int = setting(200_000, "Most positions in the replay", "live", ge=1)
     cudnn_benchmark: bool = setting(True, "cuDNN autotuning in the trainer's process")
 
+    games_between_arenas: int = setting(
+        0,
+        "Self-play games from one arena to the next, in whole iterations; 0 is one iteration",
+        "live",
+        ge=0,
+        le=1_000_000,
+    )
     arena_mode: ArenaMode = setting(
         "batch", "Where arena games run: in one batch, in CPU workers or in GPU workers", "live"
     )
@@ -80,20 +99,41 @@ class AlphaZeroSettings(Settings):
     promote_at: float = setting(
         0.55, "Win rate that makes the candidate the best; a draw is half", "live", ge=0, le=1
     )
+    promote_confidence: float = setting(
+        0.0,
+        "The gate also needs this confidence that the candidate takes more boxes; 0 is off",
+        "live",
+        ge=0,
+        lt=1,
+    )
     rating_games: int = setting(
-        20, "Games against each fixed opponent, each iteration", "live", ge=1, le=100_000
+        20, "Games against each fixed opponent, after each arena", "live", ge=1, le=100_000
     )
 
     @property
     def match_simulations(self) -> int:
         return self.simulations if self.arena_simulations is None else self.arena_simulations
 
+    @property
+    def iterations_between_arenas(self) -> int:
+        return max(1, self.games_between_arenas // self.games)
+
+    @property
+    def has_slow_iterations(self) -> bool:
+        return self.device == "cpu" and estimates.cpu_iteration_s(self, self.workers) > _LONG_WAIT_S
+
+    @property
+    def confidence_needed(self) -> float:
+        """A `promote_at` below a half accepts a weaker candidate, so nothing is to be proved."""
+        return self.promote_confidence if self.promote_at >= 0.5 else 0.0
+
+    def gpus_used(self, visible: int) -> int:
+        return 1 if ":" in self.device else max(1, min(self.self_play_gpus, self.workers, visible))
+
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
         if estimates.weight_count(self) > 10**9:
             raise ValueError("the network would have over a billion weights. Lower filters")
-        if self.cuda_graphs and self.network == "graph":
-            raise ValueError("cuda_graphs needs fixed shapes. Turn it off, or set network=resnet")
         return self
 
     def fit(self, hardware: Hardware) -> Iterator[Adjustment]:
@@ -103,21 +143,65 @@ class AlphaZeroSettings(Settings):
             yield Adjustment(
                 "precision", "fp32", "a graph network's products are too small to gain"
             )
+        if self.device != "cpu":
+            yield from self._fit_gpus(hardware)
+        else:
+            yield from self._fit_cpu()
         if self.micro_batch:
             return
         quick = max(16, _FLOPS_A_PIECE // estimates.forward_flops(self))
         if self.device == "cpu" and quick < self.batch_size:
-            size = 1 << (quick.bit_length() - 1)
-            yield Adjustment("micro_batch", size, "so that a pause or a stop is answered quickly")
+            yield Adjustment("micro_batch", _power_of_two_within(quick), _TO_ANSWER)
         else:
             yield Adjustment("micro_batch", self.batch_size, "the whole batch")
+
+    def _fit_gpus(self, hardware: Hardware) -> Iterator[Adjustment]:
+        if self.network == "graph":
+            yield Adjustment("cuda_graphs", False, "a graph network's shapes change every batch")
+        count = self.gpus_used(len(hardware.gpus) or self.self_play_gpus)
+        reason = f"one a worker and visible GPU, with device={self.device}"
+        yield Adjustment("self_play_gpus", count, reason)
+
+    def _fit_cpu(self) -> Iterator[Adjustment]:
+        """A schedule that was made for a GPU would show nothing for a long time."""
+        iterations = max(
+            1, int(_SELF_PLAY_ON_A_CPU_S / estimates.cpu_self_play_s(self, self.workers))
+        )
+        if iterations >= self.iterations_between_arenas:
+            return
+        reason = "they are all played before any training, which is slow on a CPU"
+        yield Adjustment("games_between_arenas", iterations * self.games, reason)
+        quick = max(16, _FLOPS_A_SEARCH_BATCH // estimates.forward_flops(self))
+        if quick < self.parallel_games:
+            yield Adjustment("parallel_games", _power_of_two_within(quick), _TO_ANSWER)
+
+    def launch_notes(self, hardware: Hardware) -> Iterator[str]:
+        if NormalDist().cdf(math.sqrt(self.arena_games // 2)) < self.confidence_needed:
+            yield (
+                f"arena_games={self.arena_games} is too few to reach promote_confidence, so "
+                "nothing will be promoted. Raise it, or set promote_confidence=0"
+            )
+        if self.device != "cpu" or self.network != "resnet" or not self.iterations:
+            return
+        each_s = estimates.cpu_iteration_s(self, hardware.cpus)
+        if each_s * self.iterations < _HOUR_S:
+            return
+        cpus = f"{hardware.cpus} CPU{'s' * (hardware.cpus > 1)}"
+        length = f"{self.iterations:,} iterations will take about {_span(each_s * self.iterations)}"
+        if self.time_budget and (done := self.time_budget / each_s) < self.iterations:
+            length += f", so time_budget will end the run after about {math.ceil(done):,}"
+        yield (
+            f"this network is meant for a GPU: on {cpus}, {length}. "
+            "--profile cpu learns the game in minutes"
+        )
 
     def estimate_memory(self) -> Memory:
         return estimates.estimate_memory(self)
 
     def speed_choices(self, hardware: Hardware) -> dict[str, list[Any]]:
-        most = estimates.LEAVES_A_GAME * self.games
-        at_once = sorted({min(size, most) for size in (32, 128, 256, 512, 1024)})
+        most = estimates.LEAVES_A_GAME * self.games * self.iterations_between_arenas
+        sizes = (32, 128, 256, 512, 1024) if self.device == "cpu" else (256, 512, 1024, 2048)
+        at_once = sorted({min(size, most) for size in sizes})
         if self.device == "cpu":
             workers = sorted({1, max(1, hardware.cpus // 2), hardware.cpus})
             return {"workers": workers, "parallel_games": at_once}
@@ -130,8 +214,18 @@ class AlphaZeroSettings(Settings):
     def phase_searches(self, hardware: Hardware) -> list[PhaseSearch]:
         modes = ["batch", "cpu"] if self.device == "cpu" else ["batch", "gpu", "cpu"]
         brief = {"iterations": 8, "games": 4, "epochs": 1, "rating_games": 1}
+        brief["games_between_arenas"] = 0
         return [
             PhaseSearch(
                 "arena_games_per_s", {"arena_mode": modes}, brief | {"arena_stop_early": False}
             )
         ]
+
+
+def _power_of_two_within(most: int) -> int:
+    return 1 << (most.bit_length() - 1)
+
+
+def _span(seconds: float) -> str:
+    hours = seconds / _HOUR_S
+    return f"{hours / 24:,.0f} days" if hours >= 48 else f"{hours:.2g} hours"

@@ -33,10 +33,6 @@ class Compute:
             return contextlib.nullcontext()
         return torch.autocast(self.device.type, self.dtype)
 
-    def grad_scaler(self) -> torch.amp.GradScaler:
-        """Does nothing but in fp16. Its state belongs in the checkpoint."""
-        return torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
-
 
 def cpu_has_bf16() -> bool:
     """Natively: emulated bf16 is slower than fp32."""

@@ -40,7 +40,7 @@ class Graphs:
         quiet: Callable[[], None] = lambda: None,
         marker: Path | None = None,
     ) -> None:
-        self.enabled, self._give_up, self._quiet, self._marker = enabled, give_up, quiet, marker
+        self.enabled, self._give_up, self._quiet, self.marker = enabled, give_up, quiet, marker
         # One for all, since cuBLAS keeps a workspace for every stream that it has run on.
         self._stream = torch.cuda.Stream() if enabled else None
         self._captured: weakref.WeakSet[Graphed] = weakref.WeakSet()
@@ -79,9 +79,9 @@ class Graphs:
     @contextlib.contextmanager
     def _on_trial(self) -> Iterator[None]:
         """If the process does not come out of this, the marker stays for the next attempt."""
-        if self._marker is not None:
+        if self.marker is not None:
             with contextlib.suppress(OSError):  # A full disk is for the next save to report.
-                self._marker.write_text(_MARKER_TEXT)
+                self.marker.write_text(_MARKER_TEXT)
         failed = False
         try:
             yield
@@ -95,8 +95,8 @@ class Graphs:
                 retry=True,
             ) from error
         finally:
-            if self._marker is not None and not failed:
-                self._marker.unlink(missing_ok=True)
+            if self.marker is not None and not failed:
+                self.marker.unlink(missing_ok=True)
 
 
 class Graphed:
@@ -192,36 +192,3 @@ def _first_line(error: BaseException) -> str:
     while isinstance(error.__context__, RuntimeError):
         error = error.__context__
     return str(error).strip().partition("\n")[0]
-
-
-WARM_UP_PASSES = 3
-
-
-class Capturer:
-    """Its graphs share their memory, or each would keep a whole pass's activations for good.
-
-    So replay them on one stream, and use or copy a graph's result before replaying another.
-    """
-
-    def __init__(self) -> None:
-        # One for all, since cuBLAS keeps a workspace for every stream that it has run on.
-        self._side = torch.cuda.Stream()
-        self._first: torch.cuda.CUDAGraph | None = None
-
-    def warm_up(self, work: Callable[[], Tensor]) -> Tensor:
-        """Really do `work`. A capture must follow `WARM_UP_PASSES` of these."""
-        main = torch.cuda.current_stream()
-        self._side.wait_stream(main)
-        with torch.cuda.stream(self._side):
-            result = work()
-        main.wait_stream(self._side)
-        return result
-
-    def capture(self, work: Callable[[], Tensor]) -> tuple[torch.cuda.CUDAGraph, Tensor]:
-        """Record `work` without running it. No other thread may use CUDA meanwhile."""
-        graph, pool = torch.cuda.CUDAGraph(), None if self._first is None else self._first.pool()
-        with torch.cuda.graph(graph, pool=pool, stream=self._side):
-            result = work()
-        if self._first is None:
-            self._first = graph
-        return graph, result

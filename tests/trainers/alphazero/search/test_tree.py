@@ -48,16 +48,15 @@ def test_every_simulation_evaluates_a_new_leaf_and_a_round_is_one_batch():
     assert len({row.tobytes() for batch in evaluator.batches for row in batch}) == 33
 
 
-def test_a_search_in_rounds_is_the_search_of_one_leaf_at_a_time(monkeypatch):
+def test_a_search_in_rounds_is_the_search_of_one_leaf_at_a_time():
     board = make_board(4, 4)
     positions = late_positions(board, 12, 30, np.random.default_rng(0))
     shape = Shape(4, 4, "graph", 8, 1)
     wide, narrow = Hashed(shape), Hashed(shape)
     together = NetworkPlayer(board, wide, 50, 6).judge(positions)
-    monkeypatch.setattr("azsup_trainers.alphazero.search.players._BATCH", 1)
-    singly = [NetworkPlayer(board, narrow, 50, 6).judge(each[None]) for each in positions]
+    singly = NetworkPlayer(board, narrow, 50, 6, batch_size=1).judge(positions)
     assert max(map(len, narrow.batches)) == 1 < len(positions) < max(map(len, wide.batches))
-    assert np.array_equal(together, np.concatenate(singly, axis=1))
+    assert np.array_equal(together, singly)
 
 
 def test_the_largest_search_keeps_its_tree_whole():

@@ -6,7 +6,9 @@ import pytest
 import torch
 
 from azsup_trainers.alphazero.network import Network, Shape
-from azsup_trainers.alphazero.train.arena import Arena
+from azsup_trainers.alphazero.search.matches import Games, Score
+from azsup_trainers.alphazero.train.arena import Arena, Outcome, deserves_promotion
+from azsup_trainers.common.device import open_device
 from tests.trainers.alphazero.slow_twins import CPU, Hashed, NoCudnn, tiny
 
 SHAPE = Shape.of(tiny().model_dump())
@@ -86,6 +88,18 @@ def test_the_arena_stops_once_the_verdict_is_clear(weights):
     assert unhurried.score.games == 80
 
 
+@pytest.mark.parametrize(("edge", "fewest", "most"), [(0, 0.02, 0.06), (1, 0.75, 1)])
+def test_the_gate_seldom_passes_an_equal_network_and_mostly_a_better_one(edge, fewest, most):
+    rng, passed = np.random.default_rng(0), []
+    settings = tiny(promote_at=0.5, promote_confidence=0.95)
+    for _ in range(2000):
+        opening_luck = np.outer(rng.normal(0, 6, 128), [1, -1]).ravel()
+        margins = 2 * np.floor((edge + opening_luck + rng.normal(0, 6, 256)) / 2).astype(int) + 1
+        games = Games(np.arange(256) % 2, None, margins)
+        passed.append(deserves_promotion(Outcome(games, Score.of(games), "batch"), settings))
+    assert fewest < np.mean(passed) < most
+
+
 def test_a_crash_in_a_game_is_an_error_and_not_a_draw(weights):
     class Broken(Hashed):
         def __call__(self, features):
@@ -96,8 +110,6 @@ def test_a_crash_in_a_game_is_an_error_and_not_a_draw(weights):
 
 
 @pytest.mark.gpu
-def test_gpu_workers_start_on_a_real_card(weights):
-    from azsup_trainers.common.device import open_device
-
+def test_gpu_workers_start_on_a_card(weights):
     with contextlib.closing(Arena(SHAPE, open_device("cuda"))) as arena:
-        assert play(arena, weights, arena_mode="gpu", workers=2).mode == "gpu"
+        assert play(arena, weights, arena_mode="gpu", workers=1, arena_simulations=0).mode == "gpu"

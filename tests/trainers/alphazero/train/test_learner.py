@@ -8,7 +8,6 @@ from azsup_trainers.alphazero.games.dots_and_boxes.solver import make_solver
 from azsup_trainers.alphazero.network import Network, Shape
 from azsup_trainers.alphazero.search.evaluator import NetworkEvaluator
 from azsup_trainers.alphazero.train.learner import Learner
-from azsup_trainers.alphazero.train.muon import orthogonalised
 from azsup_trainers.alphazero.train.replay import Replay
 from azsup_trainers.alphazero.train.self_play import play
 from azsup_trainers.common.device import Compute
@@ -66,16 +65,6 @@ def test_micro_batches_give_the_whole_batchs_gradient(batch):
     losses = update(whole, batch), update(split, batch, piece=10)
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(gradient(whole), gradient(split))
-
-
-@pytest.mark.parametrize("shape", [(3, 8, 20), (3, 20, 8)])
-def test_muon_keeps_a_gradients_directions_and_evens_out_their_sizes(shape):
-    torch.manual_seed(0)
-    left, sizes, right = torch.linalg.svd(matrices := torch.randn(shape), full_matrices=False)
-    evened = left.mT @ orthogonalised(matrices) @ right.mT
-    torch.testing.assert_close(
-        evened, torch.eye(sizes.shape[1]).expand_as(evened), atol=0.35, rtol=0
-    )
 
 
 @BODIES

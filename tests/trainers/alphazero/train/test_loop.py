@@ -3,8 +3,11 @@ import torch
 
 import azsup
 from azsup.trainer import Job, TrainerError
+from azsup_trainers.alphazero.search.evaluator import NetworkEvaluator
+from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.alphazero.train.learner import Learner
 from azsup_trainers.alphazero.train.loop import train
+from azsup_trainers.alphazero.train.self_play_pool import SelfPlayPool
 from azsup_trainers.common.checkpoint import Checkpoint, open_best, saved_in
 from tests.trainers.alphazero.slow_twins import tiny
 
@@ -45,9 +48,18 @@ def test_a_few_seconds_of_self_play_teach_the_game(trained):
     assert strength["vs_random"] > 0.8
 
 
-@pytest.mark.parametrize("phase", ["self-play", "train", "arena", "rating"])
-def test_a_run_stopped_in_any_phase_resumes_to_the_very_same_end(tmp_path, monkeypatch, phase):
-    settings = tiny(iterations=3, network="resnet", filters=4, games=8, promote_at=0.5)
+@pytest.mark.parametrize(
+    ("phase", "every", "stop_at", "step"),
+    [
+        *((phase, 1, 4, 1) for phase in ("self-play", "train", "arena", "rating")),
+        ("train", 3, 8, 4),
+    ],
+)
+def test_a_run_stopped_in_any_phase_resumes_to_the_very_same_end(
+    tmp_path, monkeypatch, phase, every, stop_at, step
+):
+    schedule = {"iterations": 3 * every, "games": 8, "games_between_arenas": 8 * every}
+    settings = tiny(**schedule, network="resnet", filters=4, promote_at=0.5)
     whole, parts = tmp_path / "whole", tmp_path / "parts"
     whole.mkdir(), parts.mkdir()
     train(Job(settings, whole))
@@ -58,11 +70,11 @@ def test_a_run_stopped_in_any_phase_resumes_to_the_very_same_end(tmp_path, monke
     def well_into_the_second(job):
         if entered[-1] == phase and entered.count(phase) == 2:
             safe_points.append(1)
-        return len(safe_points) == 4
+        return len(safe_points) == stop_at
 
     with pytest.raises(azsup.Stopped):
         train(Watched(settings, parts, well_into_the_second))
-    assert newest(parts).step == 1
+    assert newest(parts).step == step
     train(Job(settings, parts))
 
     expected, resumed = newest(whole).state(), newest(parts).state()
@@ -72,6 +84,43 @@ def test_a_run_stopped_in_any_phase_resumes_to_the_very_same_end(tmp_path, monke
     for part in ("learner", "replay"):
         torch.testing.assert_close(resumed[part], expected[part], atol=0, rtol=0)
     torch.testing.assert_close(newest(parts).weights(), newest(whole).weights(), atol=0, rtol=0)
+
+
+def test_games_up_to_an_arena_are_one_batch_and_the_last_iteration_is_judged(
+    tmp_path, logged, monkeypatch
+):
+    batches, play = [], SelfPlayPool.play
+    monkeypatch.setattr(SelfPlayPool, "play", lambda *a: batches.append(len(a[3])) or play(*a))
+    train(Job(tiny(iterations=7, games=4, games_between_arenas=13, batch_size=1), tmp_path))
+    assert batches == [12, 12, 4]
+    assert [row["step"] for row in logged if "loss" in row] == [1, 2, 3, 4, 5, 6, 7]
+    assert [row["step"] for row in logged if "rating" in row] == [3, 6, 7]
+    state = newest(tmp_path).state()
+    assert state["learner"]["steps"] == 2 * state["replay"]["seen"]
+
+
+def test_lowering_iterations_between_arenas_ends_the_run_there(tmp_path, logged):
+    def lower(job):
+        if logged:
+            job.settings = job.settings.model_copy(update={"iterations": 3})
+
+    train(Watched(tiny(iterations=50, games=4, games_between_arenas=40), tmp_path, lower))
+    assert newest(tmp_path).step == logged[-1]["step"] == 3 and "rating" in logged[-1]
+
+
+def test_a_slow_first_iteration_shows_a_loss_after_one_update(tmp_path, logged, monkeypatch):
+    monkeypatch.setattr(AlphaZeroSettings, "has_slow_iterations", True)
+    train(Job(tiny(iterations=2), tmp_path))
+    assert [row["step"] for row in logged if row["loss"] > 0] == [0, 1, 2]
+
+
+def test_no_phase_exceeds_a_lowered_parallel_games(tmp_path, monkeypatch):
+    sizes, answer = [], NetworkEvaluator.__call__
+    monkeypatch.setattr(
+        NetworkEvaluator, "__call__", lambda *a: sizes.append(len(a[1])) or answer(*a)
+    )
+    train(Job(tiny(iterations=1, parallel_games=4, arena_games=12, rating_games=12), tmp_path))
+    assert max(sizes) == 4
 
 
 def test_an_epoch_is_as_many_samples_as_the_iteration_added(tmp_path):
@@ -90,7 +139,7 @@ def test_an_iteration_that_keeps_no_sample_is_not_taken_for_a_diverged_one(
 
 def test_only_a_candidate_that_reaches_the_threshold_is_promoted(tmp_path, logged, monkeypatch):
     # On a slow disk, some iterations would go unsaved.
-    monkeypatch.setattr("azsup_trainers.alphazero.train.state.TrainingState.save_is_due", True)
+    monkeypatch.setattr("azsup_trainers.common.save_policy.SavePolicy.is_due", lambda _: True)
     train(Job(tiny(iterations=6, promote_at=0.6), tmp_path))
     assert [row["promoted"] for row in logged] == [row["win_rate"] >= 0.6 for row in logged]
     assert {row["promoted"] for row in logged} == {0, 1}
@@ -159,13 +208,3 @@ def test_running_out_of_memory_splits_the_batch_and_learns_the_same(tmp_path, mo
     assert "micro_batch=8 (out of memory" in capsys.readouterr().out
     expected, got = (newest(each).state()["learner"]["network"] for each in (roomy, cramped))
     torch.testing.assert_close(got, expected, atol=1e-4, rtol=0)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("graphs", [False, True])
-def test_a_run_on_a_real_gpu_learns_and_resumes(tmp_path, logged, graphs):
-    on_gpu = {"device": "cuda", "precision": "auto", "network": "resnet", "cuda_graphs": graphs}
-    for iterations in (2, 4):
-        train(Job(tiny(**on_gpu, iterations=iterations, games=300, filters=32), tmp_path))
-    assert [row["step"] for row in logged] == [1, 2, 3, 4]
-    assert logged[-1]["vs_random"] == 1

@@ -8,7 +8,7 @@ from azsup_trainers.alphazero.network import Shape
 from azsup_trainers.alphazero.search.matches import Score, paired, play_games
 from azsup_trainers.alphazero.search.players import scripted
 from azsup_trainers.alphazero.train.rating import Baselines, performance
-from tests.trainers.alphazero.slow_twins import Hashed, Oracle
+from tests.trainers.alphazero.slow_twins import Hashed, Oracle, tiny
 
 
 def test_a_level_game_counts_as_a_draw_and_half_a_win():
@@ -47,7 +47,7 @@ def test_the_baselines_tell_a_perfect_network_from_an_ignorant_one():
     board = shape.board()
     baselines = Baselines(board, lambda done: None)
     perfect, ignorant = (
-        baselines.measure(evaluator, 0, 20, lambda done: None)
+        baselines.measure(evaluator, tiny(arena_simulations=0, rating_games=20), lambda done: None)
         for evaluator in (Oracle(board, knows_moves=True), Hashed(shape))
     )
     assert 0 == baselines.ratings["random"] < baselines.ratings["greedy"]

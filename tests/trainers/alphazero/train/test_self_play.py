@@ -126,17 +126,19 @@ def test_each_worker_has_a_device_and_a_killed_ones_games_are_played_again():
 
 
 @pytest.mark.parametrize(
-    ("device", "gpus", "workers", "devices"),
+    ("device", "asked", "workers", "devices"),
     [
         ("cpu", 4, 2, ["cpu", "cpu"]),
         ("cuda", 1, 4, []),
         ("cuda", 2, 4, ["cuda:0", "cuda:1"]),
-        ("cuda", 4, 3, ["cuda:0", "cuda:1", "cuda:2"]),
+        ("cuda", 8, 3, ["cuda:0", "cuda:1", "cuda:2"]),
+        ("cuda", 8, 8, ["cuda:0", "cuda:1", "cuda:2", "cuda:3"]),
         ("cuda:1", 4, 4, []),
     ],
 )
-def test_workers_is_a_ceiling_and_a_gpu_gets_one_at_most(device, gpus, workers, devices):
-    assert worker_devices(tiny(device=device, workers=workers), device != "cpu", gpus) == devices
+def test_of_four_gpus_only_those_asked_for_get_a_worker(device, asked, workers, devices):
+    settings = tiny(device=device, workers=workers, self_play_gpus=asked)
+    assert worker_devices(settings, device != "cpu", 4) == devices
 
 
 def test_batches_show_a_position_under_every_symmetry_with_its_policy():

@@ -1,6 +1,7 @@
 """Answering the search's questions with a network."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,8 +9,9 @@ from torch import Tensor
 
 from azsup_trainers.alphazero.compiler import Array
 from azsup_trainers.alphazero.network import Network, Shape, Weights, place
-from azsup_trainers.alphazero.search.cuda_slot import CudaSlot
+from azsup_trainers.alphazero.search.cuda_slot import CudaSlot, GraphedForward
 from azsup_trainers.common.device import Compute
+from azsup_trainers.common.graphs import Graphs
 
 _GAMES_FOR_TWO_SLOTS = 256
 
@@ -45,32 +47,40 @@ class NetworkEvaluator(Evaluator):
         self._trainable = Network(shape)
         # Its weights are in the working precision, where autocast would convert them every call.
         self.network = place(self._trainable.for_inference(), compute.device, compute.dtype)
+        self._loaded: Weights | None = None
 
     def load(self, weights: Weights) -> None:
+        """`weights` must not change afterwards: loading the same ones again does nothing."""
+        if weights is self._loaded:
+            return
         self._trainable.load_state_dict(weights)
         # In place, so that CUDA graphs stay valid.
         self.network.load_state_dict(self._trainable.for_inference().state_dict())
-
-    def forward(self, features: Tensor) -> Tensor:
-        with torch.inference_mode():
-            logits, values = self.network(features)
-            return torch.cat([logits, values[:, None]], 1)
+        self._loaded = weights
 
     def __call__(self, features: Array) -> Array:
-        return self.forward(torch.from_numpy(features)).numpy()
+        return _answers(self.network, torch.from_numpy(features)).numpy()
+
+
+def _answers(network: Network, features: Tensor) -> Tensor:
+    with torch.inference_mode():
+        logits, values = network(features)
+        return torch.cat([logits, values[:, None]], 1)
 
 
 class CudaEvaluator(NetworkEvaluator):
     """Two slots: half of the games are searched while the GPU works on the other half."""
 
-    def __init__(self, shape: Shape, compute: Compute, graphs: bool) -> None:
+    def __init__(self, shape: Shape, compute: Compute, graphs: Graphs) -> None:
         super().__init__(shape, compute)
-        self._slots = [CudaSlot(self.forward, compute.device, graphs) for _ in range(2)]
+        # Not a bound method: in a cycle, the graphs would be freed at a time of Python's choosing.
+        forward = GraphedForward(partial(_answers, self.network), compute.device, graphs)
+        self._slots = [CudaSlot(forward) for _ in range(2)]
         self._graphs = graphs
 
     def slots(self, games: int) -> int:
         # Without graphs, launching a second pass costs the host more than searching a few games.
-        return 2 if self._graphs or games >= _GAMES_FOR_TWO_SLOTS else 1
+        return 2 if self._graphs.enabled or games >= _GAMES_FOR_TWO_SLOTS else 1
 
     def submit(self, slot: int, features: Array) -> None:
         self._slots[slot].submit(features)
@@ -83,10 +93,11 @@ class CudaEvaluator(NetworkEvaluator):
         return np.array(self.collect(0))
 
 
-MakeEvaluator = Callable[[Shape, Compute], Evaluator]
+MakeEvaluator = Callable[..., Evaluator]
+"""Takes what `make_evaluator` does."""
 
 
-def make_evaluator(shape: Shape, compute: Compute, graphs: bool = False) -> Evaluator:
+def make_evaluator(shape: Shape, compute: Compute, graphs: Graphs | None = None) -> Evaluator:
     if compute.is_cuda:
-        return CudaEvaluator(shape, compute, graphs)
+        return CudaEvaluator(shape, compute, graphs or Graphs(enabled=False))
     return NetworkEvaluator(shape, compute)

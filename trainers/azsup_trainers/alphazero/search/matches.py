@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,15 @@ class Games(NamedTuple):
     @staticmethod
     def join(parts: Sequence["Games"]) -> "Games":
         return Games(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def confidence(self) -> float:
+        """That player 0 takes more boxes than player 1, given `paired` games.
+
+        It is 1 - p of a one-sided sign-flip test on each pair's total margin, in the normal
+        approximation. A pair cancels its opening's luck, and a margin says more than a win.
+        """
+        pairs = self.margins[: len(self.margins) // 2 * 2].reshape(-1, 2).sum(1)
+        return NormalDist().cdf(pairs.sum() / math.sqrt(max(1, np.square(pairs).sum())))
 
 
 def paired(seeds: Array) -> Pairings:

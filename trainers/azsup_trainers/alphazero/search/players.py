@@ -19,9 +19,6 @@ from azsup_trainers.common.workers import Beat
 Player = Callable[[Array, Array], Array]
 """From unfinished positions and a seed for each, to an edge for each."""
 
-_MOST_AT_ONCE = 256
-_BATCH = 64  # Fewer positions than this each send several leaves.
-
 
 class Verdicts(NamedTuple):
     edges: Array
@@ -30,7 +27,10 @@ class Verdicts(NamedTuple):
 
 
 class NetworkPlayer:
-    """Plays its best, without noise. With no simulations it is the raw policy."""
+    """Plays its best, without noise. With no simulations it is the raw policy.
+
+    The network gets at most `batch_size` rows. Fewer positions than that each send several leaves.
+    """
 
     def __init__(
         self,
@@ -39,10 +39,12 @@ class NetworkPlayer:
         simulations: int,
         solver_moves: int = 0,
         beat: Beat = lambda done: None,
+        batch_size: int = 256,
     ) -> None:
         self._board, self._evaluator, self._beat = board, evaluator, beat
         self._solver = make_solver(board, 20 if solver_moves else 1)
-        self._forest = make_forest(board, _MOST_AT_ONCE, simulations, solver_moves, noise=0)
+        self._forest = make_forest(board, batch_size, simulations, solver_moves, noise=0)
+        self._features = empty_features(board, batch_size)
 
     def __call__(self, positions: Array, _seeds: Array) -> Array:
         return self.judge(positions, values_too=False).edges
@@ -68,7 +70,7 @@ class NetworkPlayer:
 
     def _raw_policy(self, positions: Array) -> Verdicts:
         board = self._board
-        features = empty_features(board, len(positions))
+        features = self._features[: len(positions)]
         describe_each(board, positions, empty_positions(board), features)
         answers = self._evaluate(features)
         logits = np.where(positions[:, : board.edges], -np.inf, answers[:, :-1])
@@ -78,7 +80,7 @@ class NetworkPlayer:
     def _search(self, positions: Array) -> Verdicts:
         forest, count = self._forest, len(positions)
         forest.positions[:count, 0], forest.trees["size"] = positions, 0
-        edges, features = np.full(count, NO_EDGE), empty_features(self._board, max(count, _BATCH))
+        edges, features = np.full(count, NO_EDGE), self._features
         answers = np.zeros((0, 0), np.float32)
         while asked := search_step(self._board, self._solver, forest, edges, answers, features):
             answers = self._evaluate(features[:asked])

@@ -1,7 +1,7 @@
 """The candidate against the best, in any of three modes that play the same games."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from azsup_trainers.alphazero.search.players import NetworkPlayer
 from azsup_trainers.alphazero.seeds import Purpose, seeds_for
 from azsup_trainers.alphazero.settings import AlphaZeroSettings, ArenaMode
 from azsup_trainers.common.device import Compute, open_device
+from azsup_trainers.common.graphs import Graphs
 from azsup_trainers.common.safe_points import Tick
 from azsup_trainers.common.workers import Beat, WorkerError, WorkerPool
 
@@ -38,10 +39,16 @@ class Outcome(NamedTuple):
     """The one that was really used."""
 
 
+def deserves_promotion(outcome: Outcome, settings: AlphaZeroSettings) -> bool:
+    needed = settings.confidence_needed
+    return outcome.score.win_rate >= settings.promote_at and outcome.games.confidence() >= needed
+
+
 @dataclass(frozen=True)
 class _Task:
     weights: tuple[Weights, Weights]
     simulations: int
+    batch_size: int
     pairings: Pairings
 
 
@@ -54,7 +61,9 @@ class _Match:
         for evaluator, weights in zip(self.evaluators, task.weights, strict=True):
             evaluator.load(weights)
         first, second = (
-            NetworkPlayer(self._board, each, task.simulations, beat=beat)
+            NetworkPlayer(
+                self._board, each, task.simulations, beat=beat, batch_size=task.batch_size
+            )
             for each in self.evaluators
         )
         opening = opening_plies(self._board)
@@ -88,9 +97,11 @@ class Arena:
         compute: Compute,
         note: Callable[[str], None] = print,
         make: MakeEvaluator = make_evaluator,
+        graphs: Graphs | None = None,
     ) -> None:
+        """Only `batch` mode uses `graphs`: several workers hide each other's launches."""
         self._shape, self._compute, self._note, self._make = shape, compute, note, make
-        self._here = _Match(shape, compute, make)
+        self._here = _Match(shape, compute, partial(make, graphs=graphs) if graphs else make)
         self._pool: WorkerPool[_Task, Games] | None = None
         self._wanted: ArenaMode = "batch"
         self._mode: ArenaMode = "batch"
@@ -112,9 +123,10 @@ class Arena:
             self.close()
             self._mode = self._wanted = settings.arena_mode
         pairings = paired(seeds_for(settings.arena_games, settings.seed, Purpose.ARENA, iteration))
+        weights, simulations = (candidate, best), settings.match_simulations
         rounds: list[Games] = []
         for games in _rounds(settings.arena_games, settings.arena_stop_early):
-            task = _Task((candidate, best), settings.match_simulations, pairings.part(games))
+            task = _Task(weights, simulations, settings.parallel_games, pairings.part(games))
             rounds.append(self._play_round(task, settings.workers, tick))
             low, high = Score.of(Games.join(rounds)).interval(_Z_TO_STOP)
             if not low <= settings.promote_at <= high:
@@ -140,7 +152,7 @@ class Arena:
             self._pool = self._start_pool(max(1, workers), task.weights[0])
         count = len(task.pairings.seeds)
         shares = np.array_split(np.arange(count), min(count, len(self._pool.pids)))
-        tasks = [_Task(task.weights, task.simulations, task.pairings.part(s)) for s in shares]
+        tasks = [replace(task, pairings=task.pairings.part(share)) for share in shares]
         return Games.join(self._pool.map(tasks, tick))
 
     def _start_pool(self, workers: int, weights: Weights) -> WorkerPool[_Task, Games]:

@@ -1,20 +1,28 @@
 """The candidate network and its updates."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from azsup_trainers.alphazero.network import Network, Shape, place
 from azsup_trainers.alphazero.settings import AlphaZeroSettings
-from azsup_trainers.alphazero.train.muon import Muon
 from azsup_trainers.alphazero.train.replay import Batch
 from azsup_trainers.common.device import Compute
+from azsup_trainers.common.loss_scaler import LossScaler
+from azsup_trainers.common.muon import Muon
 from azsup_trainers.common.safe_points import SafePoint
 
 _WARM_UP_STEPS = 30
 _FINAL_RATE = 0.03
+_MUON_MOMENTUM = 0.95
 _ILLEGAL = -1e9
+
+
+class Rates(NamedTuple):
+    adam: float | Tensor
+    muon: float | Tensor
 
 
 def rate_factor(steps: int, progress: float) -> float:
@@ -25,6 +33,7 @@ def rate_factor(steps: int, progress: float) -> float:
 class Learner:
     def __init__(self, shape: Shape, compute: Compute) -> None:
         self._compute, self._boxes = compute, shape.rows * shape.cols
+        self.device = compute.device
         self.network = place(Network(shape), compute.device)
         parameters = list(self.network.parameters())
         groups: list[dict[str, Any]] = [
@@ -33,8 +42,9 @@ class Learner:
         ]
         self._optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
         named = self.network.named_parameters()
-        self._muon = Muon(each for name, each in named if each.ndim > 1 and "head" not in name)
-        self._scaler = compute.grad_scaler()
+        hidden = [each for name, each in named if each.ndim > 1 and "head" not in name]
+        self._muon = Muon(hidden, _MUON_MOMENTUM)
+        self._scaler = LossScaler(compute)
         self.steps = 0
 
     def losses(self, features: Tensor, policies: Tensor, values: Tensor) -> Tensor:
@@ -48,28 +58,54 @@ class Learner:
 
     def accumulate(self, batch: Batch, piece: int, safe_point: SafePoint) -> Tensor:
         """Find the batch's gradient, in pieces. Its `losses` stay on the device: nothing waits."""
-        self._optimizer.zero_grad()
         tensors = [self._to_device(torch.from_numpy(array)) for array in batch]
+        return self.backward(tensors, piece, safe_point)
+
+    def backward(self, batch: Sequence[Tensor], piece: int, safe_point: SafePoint) -> Tensor:
+        """`accumulate`, for a batch that is on the device."""
+        self._optimizer.zero_grad()
         parts = []
-        for features, policies, values in zip(*(t.split(piece) for t in tensors), strict=True):
+        for features, policies, values in zip(*(t.split(piece) for t in batch), strict=True):
             safe_point()
-            losses = self.losses(features, policies, values) * (len(values) / len(batch.values))
-            self._scaler.scale(losses.sum()).backward()
+            losses = self.losses(features, policies, values) * (len(values) / len(batch[0]))
+            self._scaler.scale(losses.sum()).backward()  # type: ignore[no-untyped-call]
             parts.append(losses.detach())
         return torch.stack(parts).sum(0)
 
-    def step(self, settings: AlphaZeroSettings, progress: float) -> None:
+    def rates(self, settings: AlphaZeroSettings, progress: float) -> Rates:
         factor = rate_factor(self.steps, progress)
-        for group in self._optimizer.param_groups:
-            group["lr"] = settings.learning_rate * factor
-        self._optimizer.param_groups[0]["weight_decay"] = settings.weight_decay
-        self._scaler.unscale_(self._optimizer)
-        nn.utils.clip_grad_norm_(self.network.parameters(), settings.grad_clip, foreach=True)
-        if settings.muon_rate:
-            self._muon.step(settings.muon_rate * factor, settings.weight_decay)
-        self._scaler.step(self._optimizer)
-        self._scaler.update()
+        return Rates(settings.learning_rate * factor, settings.muon_rate * factor)
+
+    def step(self, settings: AlphaZeroSettings, progress: float) -> None:
+        self.apply_gradients(self.rates(settings, progress), settings)
         self.steps += 1
+
+    def apply_gradients(self, rates: Rates, settings: AlphaZeroSettings) -> None:
+        """The part of `step` that a CUDA graph can hold."""
+        # A fused step is the same either way, but torch objects if this is not the truth.
+        capturing = self._compute.is_cuda and torch.cuda.is_current_stream_capturing()
+        for group in self._optimizer.param_groups:
+            group.update(lr=rates.adam, capturable=capturing)
+        self._optimizer.param_groups[0]["weight_decay"] = settings.weight_decay
+        parameters = list(self.network.parameters())
+        self._scaler.unscale([each.grad for each in parameters if each.grad is not None])
+        norm = nn.utils.clip_grad_norm_(parameters, settings.grad_clip, foreach=True)
+        skipped: Tensor | float = 0.0
+        if self._scaler.factor is not None:
+            skipped = self._optimizer.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
+            self._scaler.update(skipped)
+        if settings.muon_rate:
+            self._muon.step(rates.muon, settings.weight_decay, skipped)
+        self._optimizer.step()
+
+    def changing_tensors(self) -> Iterator[Tensor]:
+        """All that an update changes in place."""
+        yield from self.network.state_dict().values()
+        for moments in self._optimizer.state.values():
+            yield from moments.values()
+        yield from self._muon.state_dict().values()
+        if self._scaler.factor is not None:
+            yield self._scaler.factor
 
     def _to_device(self, tensor: Tensor) -> Tensor:
         if self._compute.is_cuda:
@@ -80,7 +116,7 @@ class Learner:
         return {
             "network": self.network.state_dict(),
             "optimizer": self._optimizer.state_dict(),
-            "muon": self._muon.momenta,
+            "muon": self._muon.state_dict(),
             "scaler": self._scaler.state_dict(),
             "steps": self.steps,
         }
@@ -92,7 +128,6 @@ class Learner:
         for parameter, moments in self._optimizer.state.items():
             for name in ("exp_avg", "exp_avg_sq"):
                 moments[name] = torch.empty_like(parameter).copy_(moments[name])
-        self._muon.momenta = state["muon"]
-        if state["scaler"]:  # Empty unless it was saved in fp16.
-            self._scaler.load_state_dict(state["scaler"])
+        self._muon.load_state_dict(state["muon"])
+        self._scaler.load_state_dict(state["scaler"])
         self.steps = state["steps"]

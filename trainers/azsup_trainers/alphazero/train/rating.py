@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from azsup_trainers.alphazero.search.evaluator import Evaluator
 from azsup_trainers.alphazero.search.matches import Score, opening_plies, paired, play_games
 from azsup_trainers.alphazero.search.players import NetworkPlayer, exact_values, scripted
 from azsup_trainers.alphazero.seeds import Purpose, generator, seeds_for
+from azsup_trainers.alphazero.settings import AlphaZeroSettings
 from azsup_trainers.common.workers import Beat
 
 OPPONENTS = {"random": RANDOM, "greedy": GREEDY, "chains": CHAINS}
@@ -91,11 +93,14 @@ class Baselines:
         can_err = perfect.sum(1) < np.isfinite(values).sum(1)
         self._probes, self._perfect = positions[can_err], perfect[can_err]
 
-    def measure(self, evaluator: Evaluator, simulations: int, games: int, beat: Beat) -> Strength:
+    def measure(self, evaluator: Evaluator, settings: AlphaZeroSettings, beat: Beat) -> Strength:
         """Without the solver: it is the network that is measured."""
         board, scores = self._board, {}
-        player = NetworkPlayer(board, evaluator, simulations, beat=beat)
-        pairings = paired(seeds_for(games, 0, Purpose.RATING))
+        player_with = partial(
+            NetworkPlayer, board, evaluator, beat=beat, batch_size=settings.parallel_games
+        )
+        player = player_with(settings.match_simulations)
+        pairings = paired(seeds_for(settings.rating_games, 0, Purpose.RATING))
         for name, rule in OPPONENTS.items():
             players = player, scripted(board, rule)
             scores[name] = Score.of(
@@ -103,6 +108,6 @@ class Baselines:
             )
         perfect_moves = None
         if len(self._probes):
-            edges = NetworkPlayer(board, evaluator, 0, beat=beat).judge(self._probes).edges
+            edges = player_with(0).judge(self._probes).edges
             perfect_moves = float(self._perfect[np.arange(len(edges)), edges].mean())
         return Strength(performance(scores, self.ratings), scores, perfect_moves)

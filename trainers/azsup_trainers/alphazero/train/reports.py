@@ -32,11 +32,30 @@ class SpeedMeter:
         return self._total / max(self._clock() - self._started_s, 1e-3)
 
 
+def gpus_in_use(settings: AlphaZeroSettings, own: str, workers: list[str], visible: int) -> str:
+    if workers:
+        return f"self-play has a worker on each of {', '.join(workers)}; the rest runs on {own}"
+    if visible > 1 and settings.device == "cuda":
+        return f"this run uses {own} alone of {visible} GPUs; self_play_gpus={visible} uses all"
+    return f"self-play uses one CUDA context on {own}"
+
+
+def report_first_update(losses: dict[str, float]) -> None:
+    """For a run whose first iteration would keep the user waiting for a loss."""
+    azsup.log(0, **losses)
+    print(f"first update  loss {losses['loss']:.3f}", flush=True)
+
+
 def report_iteration(
-    counters: Counters, metrics: dict[str, float], outcome: Outcome, strength: Strength
+    settings: AlphaZeroSettings,
+    counters: Counters,
+    metrics: dict[str, float],
+    outcome: Outcome,
+    strength: Strength,
 ) -> None:
     score, promoted = outcome.score, counters.best_iteration == counters.iteration
     low, high = score.interval()
+    margin, confidence = float(outcome.games.margins.mean()), outcome.games.confidence()
     azsup.log(
         counters.iteration,
         **metrics,
@@ -46,15 +65,20 @@ def report_iteration(
         wins=score.wins,
         draws=score.draws,
         losses=score.losses,
+        mean_margin=margin,
+        confidence=confidence,
         promoted=int(promoted),
         **strength.metrics(),
         games=counters.games,
     )
     perfect = "" if strength.perfect_moves is None else f"  perfect {strength.perfect_moves:.0%}"
     loss = f"  loss {metrics['loss']:.3f}" if "loss" in metrics else ""
+    arena = f"arena ({outcome.mode}) {score}"
+    if settings.confidence_needed:
+        arena += f", {margin:+.2f} boxes (confidence {confidence:.0%})"
     print(
         f"iteration {counters.iteration}{loss}  rating {strength.rating}"
-        f"{perfect}  arena ({outcome.mode}) {score}  {'promoted' if promoted else 'not promoted'}",
+        f"{perfect}  {arena}  {'promoted' if promoted else 'not promoted'}",
         flush=True,
     )
 
@@ -64,8 +88,9 @@ def show_arena(
 ) -> None:
     score, promoted = outcome.score, counters.best_iteration == counters.iteration
     low, high = score.interval()
+    unproven = "unproven" if score.win_rate >= job.settings.promote_at else "-"
     row: list[object] = [counters.iteration, outcome.mode, score.wins, score.draws, score.losses]
-    row += [f"{score.win_rate:.0%}", f"{low:.0%}-{high:.0%}", "promoted" if promoted else "-"]
+    row += [f"{score.win_rate:.0%}", f"{low:.0%}-{high:.0%}", "promoted" if promoted else unproven]
     counters.arenas = [list(map(str, row)), *counters.arenas][:_TABLE_ROWS]
     job.show("Arena", columns=_COLUMNS, rows=counters.arenas)
 

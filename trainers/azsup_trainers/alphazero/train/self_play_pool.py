@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from azsup.trainer import TrainerError
 from azsup_trainers.alphazero.compiler import Array
 from azsup_trainers.alphazero.games.dots_and_boxes.solver import make_solver
 from azsup_trainers.alphazero.network import Shape, Weights
@@ -20,7 +21,8 @@ from azsup_trainers.alphazero.train.replay import Samples
 from azsup_trainers.alphazero.train.self_play import Played, Tally, play, split_games
 from azsup_trainers.common.allocator import keep_freed_memory
 from azsup_trainers.common.device import Compute, open_device
-from azsup_trainers.common.workers import Beat, WorkerPool
+from azsup_trainers.common.graphs import Graphs
+from azsup_trainers.common.workers import Beat, WorkerError, WorkerPool
 
 _SOLVER_TABLE_BITS = 18
 _MOST_GAMES_A_TASK = 8192
@@ -36,11 +38,13 @@ class _Task:
 
 
 class _Player:
-    def __init__(self, settings: AlphaZeroSettings, compute: Compute) -> None:
+    def __init__(
+        self, settings: AlphaZeroSettings, compute: Compute, graphs: Graphs | None
+    ) -> None:
         shape = Shape.of(settings.model_dump())
         self._board = shape.board()
         self._solver = make_solver(self._board, _SOLVER_TABLE_BITS)
-        self._evaluator = make_evaluator(shape, compute, settings.cuda_graphs)
+        self._evaluator = make_evaluator(shape, compute, graphs)
 
     def __call__(self, task: _Task, beat: Beat) -> Played:
         def tally(games: int, evaluations: int) -> None:
@@ -54,7 +58,7 @@ def worker_devices(settings: AlphaZeroSettings, on_gpu: bool, gpus: int) -> list
     """One for each worker. With none, the trainer's own process plays, in its own context."""
     if not on_gpu:
         return ["cpu"] * settings.workers
-    count = 1 if ":" in settings.device else min(gpus, settings.workers)
+    count = settings.gpus_used(gpus)
     return [f"cuda:{index}" for index in range(count)] if count > 1 else []
 
 
@@ -72,12 +76,22 @@ def claim_device(folder: Path, devices: int) -> int:
 
 
 def _start_worker(
-    settings: AlphaZeroSettings, devices: Sequence[str], locks: Path | None
+    settings: AlphaZeroSettings, devices: Sequence[str], locks: Path | None, marker: Path | None
 ) -> _Player:
-    device = devices[claim_device(locks, len(devices)) if locks else 0]
+    index = claim_device(locks, len(devices)) if locks else 0
     keep_freed_memory(KEPT_BYTES)
     torch.backends.cudnn.benchmark = settings.cudnn_benchmark
-    return _Player(settings, open_device(device, settings.precision))
+    compute = open_device(devices[index], settings.precision)
+    if marker is None:
+        return _Player(settings, compute, None)
+
+    def give_up(reason: str) -> None:
+        print(f"self-play on {compute.device} goes on without graphs: {reason}", flush=True)
+
+    marker = marker.with_suffix(f".{index}")
+    if died := marker.exists():
+        give_up(f"an earlier worker ended in a capture, as {marker} records")
+    return _Player(settings, compute, Graphs(not died, give_up, marker=marker))
 
 
 class SelfPlayPool:
@@ -87,18 +101,21 @@ class SelfPlayPool:
         compute: Compute,
         devices: Sequence[str],
         note: Callable[[str], None] = print,
+        graphs: Graphs | None = None,
     ) -> None:
+        """`graphs` are this process's. If they are on, each worker has its own."""
+        marker = graphs.marker if graphs and graphs.enabled else None
         self._locks = tempfile.TemporaryDirectory(prefix="azsup-") if len({*devices}) > 1 else None
         locks = Path(self._locks.name) if self._locks else None
         self.workers: WorkerPool[_Task, Played] = WorkerPool(
             "self-play",
             len(devices),
-            partial(_start_worker, settings, devices, locks),
+            partial(_start_worker, settings, devices, locks, marker),
             environment={} if compute.is_cuda else {"CUDA_VISIBLE_DEVICES": ""},
             note=note,
         )
         self._board = Shape.of(settings.model_dump()).board()
-        self._here = None if devices else _Player(settings, compute)
+        self._here = None if devices else _Player(settings, compute, graphs)
 
     def warm_up(
         self, weights: Weights, settings: AlphaZeroSettings, tick: Callable[[], None]
@@ -130,7 +147,12 @@ class SelfPlayPool:
         if self._here:
             results = [self._here(task, tick) for task in tasks]
         else:
-            results = self.workers.map(tasks, tick)
+            try:
+                results = self.workers.map(tasks, tick)
+            except WorkerError as failure:
+                if isinstance(failure.error, TrainerError):  # It names a cause, and may be retried.
+                    raise failure.error from failure
+                raise
         # Back in the seeds' order, so that the number of workers changes nothing.
         games = np.concatenate([h[each.games] for h, each in zip(shares, results, strict=True)])
         order, joined = np.argsort(games, kind="stable"), Samples.join([r.samples for r in results])

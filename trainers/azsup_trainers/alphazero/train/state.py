@@ -1,7 +1,6 @@
 """All that a run needs to go on, and its checkpoints."""
 
 import math
-import time
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -19,9 +18,6 @@ from azsup_trainers.common.failures import non_finite
 from azsup_trainers.common.state_files import all_finite
 from azsup_trainers.common.store import CheckpointStore
 
-_QUICK_SAVE_S = 0.1
-_MOST_TIME_SAVING = 0.02
-
 
 @dataclass
 class Underway:
@@ -31,9 +27,22 @@ class Underway:
     updates_done: int = 0
     loss_sums: torch.Tensor = field(default_factory=lambda: torch.zeros(2))
     metrics: dict[str, float] = field(default_factory=dict)
+    later: list[int] = field(default_factory=list)
+    """The new samples of each further iteration before the arena. Its games are played too."""
 
     def updates(self, settings: AlphaZeroSettings) -> int:
-        return math.ceil(settings.epochs * self.new_samples / settings.batch_size)
+        return _updates_for(self.new_samples, settings)
+
+    def updates_to_arena(self, settings: AlphaZeroSettings) -> int:
+        return sum(_updates_for(count, settings) for count in (self.new_samples, *self.later))
+
+    def start_next(self) -> None:
+        self.new_samples, self.updates_done = self.later.pop(0), 0
+        self.loss_sums = torch.zeros_like(self.loss_sums)
+
+
+def _updates_for(new_samples: int, settings: AlphaZeroSettings) -> int:
+    return math.ceil(settings.epochs * new_samples / settings.batch_size)
 
 
 @dataclass
@@ -58,7 +67,6 @@ class TrainingState:
         self.counters = Counters()
         self.underway: Underway | None = None
         self._store = CheckpointStore(job, "alphazero")
-        self._next_save_at = 0.0
 
         checkpoint = self._store.newest()
         if checkpoint:
@@ -82,7 +90,6 @@ class TrainingState:
         self.counters.best_iteration = self.counters.iteration
 
     def save(self) -> None:
-        started = time.monotonic()
         state = {
             "learner": self.learner.state_dict(),
             "replay": self.replay.state_dict(),
@@ -94,10 +101,3 @@ class TrainingState:
             raise non_finite("the candidate's weights", self.counters.iteration + 1)
         self._store.save(self.counters.iteration, self.best, state, best=not self._best_is_saved)
         self._best_is_saved = True
-        took_s = time.monotonic() - started
-        self._next_save_at = time.monotonic() + (took_s - _QUICK_SAVE_S) / _MOST_TIME_SAVING
-
-    @property
-    def save_is_due(self) -> bool:
-        """After every iteration, unless that would take a noticeable share of the run's time."""
-        return time.monotonic() >= self._next_save_at
