@@ -137,7 +137,8 @@ class CUDAGraph:
         scratch = {}
         with _unwatched():
             if not self.computes:
-                return self._fill_results(0)
+                self._fill_results(0)
+                return
             for op, name, *step in self._steps:
                 args, kwargs, kept = tree_map_only(_Address, lambda a: a.tensor(scratch), step)
                 result = cost.compute(op, name, args, kwargs)

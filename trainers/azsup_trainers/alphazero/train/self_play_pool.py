@@ -115,6 +115,7 @@ class SelfPlayPool:
             note=note,
         )
         self._board = Shape.of(settings.model_dump()).board()
+        self._on_gpu = compute.is_cuda
         self._here = None if devices else _Player(settings, compute, graphs)
 
     def warm_up(
@@ -142,7 +143,12 @@ class SelfPlayPool:
 
         processes = max(1, len(self.workers.pids))
         count = processes * -(-len(seeds) // (processes * _MOST_GAMES_A_TASK))
-        shares = split_games(self._board, seeds, settings.random_openings, min(count, len(seeds)))
+        count = min(count, len(seeds))
+        if self._on_gpu:
+            # Short games are mostly the solver's work. Sorted, they would leave the card idle.
+            shares = np.array_split(np.arange(len(seeds)), count)
+        else:
+            shares = split_games(self._board, seeds, settings.random_openings, count)
         tasks = [_Task(weights, settings, seeds[share]) for share in shares]
         if self._here:
             results = [self._here(task, tick) for task in tasks]
