@@ -99,7 +99,7 @@ def test_a_scripts_own_helper_is_left_alone_while_it_saves(azsup):
 @pytest.mark.parametrize(
     ("source", "warning"),
     [
-        ("", "python train.py does not handle SIGTERM, which ended it"),
+        ("", "python train.py does not handle SIGTERM"),
         ("signal.signal(15, signal.SIG_IGN)", "it was still going when its time to save ran out"),
         ("signal.signal(15, lambda *_: 1 / 0)", "it failed while stopping (ZeroDivisionError"),
         ("signal.signal(15, lambda *_: os.kill(os.getpid(), 9))", "was killed by SIGKILL"),
@@ -183,6 +183,15 @@ def test_srun(azsup, options, ranks):
 
 
 @needs_slurm
-def test_srun_above_an_impatient_runner(azsup):
-    start(azsup, "srun", *azsup.script(RUNNER, "runner.py"), PYTHON, SAVER, 2)
-    stop_saves(azsup)
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_srun_above_an_impatient_runner(azsup, nodes):
+    runner = azsup.script(RUNNER, "runner.py")
+    start(azsup, "srun", f"--nodes={nodes}", *runner, PYTHON, SAVER, 2, ranks=nodes)
+    stop_saves(azsup, saves=nodes)
+
+
+@needs_slurm
+def test_a_task_on_another_node_that_cannot_save_is_told(azsup):
+    script = azsup.script("import time\nprint('ready')\ntime.sleep(600)")
+    start(azsup, "srun", "--nodes=2", *script, ranks=2)
+    assert "train.py does not handle SIGTERM" in azsup("stop", "r").stdout

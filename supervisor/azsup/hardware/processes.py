@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import select
 import signal
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -210,6 +211,18 @@ def carrying(name: str, value: str) -> list[Process]:
     pids = [int(word) for word in os.listdir("/proc") if word.isdecimal()] if _HAS_PROC else []
     marked = (look(pid) for pid in pids if entry in _read(pid, "environ").split(b"\0"))
     return [process for process in marked if process]
+
+
+def wait_for_exit(awaited: Iterable[Identity], wait_s: float, *descriptors: int) -> list[int]:
+    """Until one of them exits, a descriptor is readable or the time is up. Returns the readable."""
+    with contextlib.ExitStack() as stack:
+        handles = []
+        for identity in awaited:
+            with contextlib.suppress(OSError, AttributeError):  # Linux 5.3 and later.
+                handles.append(os.pidfd_open(identity.pid))
+                stack.callback(os.close, handles[-1])
+        ready = select.select([*descriptors, *handles], [], [], wait_s)[0]
+    return [each for each in descriptors if each in ready]
 
 
 def send(identity: Identity, number: int) -> bool:

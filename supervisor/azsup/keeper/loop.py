@@ -210,7 +210,8 @@ class Keeper:
             attempt.number,
             record.exit_code,
             cause,
-            unsaved=stopping.why_unsaved(attempt, cause, partial(masked, self.folder)),
+            unsaved=record.cut_short
+            or stopping.why_unsaved(attempt, cause, partial(masked, self.folder)),
             lost=self._lost() if self._rebooted else None,
             enlarged=self.scheduler.enlarge() if out_of_memory else None,
         )
@@ -280,8 +281,9 @@ class Keeper:
             tree.thaw(attempt)
         else:
             assert attempt.ending is not None
-            members, number = self.attempts.members(attempt), self.spec.policy.stop_signal
-            stop = stopping.Stop(attempt, attempt.ending, members, number)
+            members, name = self.attempts.members(attempt), self.spec.policy.stop_signal
+            records = self.folder.attempt_file(attempt.number)
+            stop = stopping.Stop(attempt.ending, members, name, attempt.reporting, records)
             if action is Do.ASK:
                 self._ask(stop, attempt, attempt.ending, seen)
             elif action is Do.TERMINATE:
@@ -304,7 +306,7 @@ class Keeper:
         by_orders = listens and ending.reason not in ("stall", "raised") and not record.command_gone
         everyone = bool(scheduler_signalled) and record.signalled
         # Held before the orders go out, since from then on the script may exit.
-        stop.hold_launchers(signalled=everyone, by_signal=not by_orders)
+        stop.prepare(signalled=everyone, by_signal=not by_orders)
         by_orders &= self.publisher.orders(self.wanted, self.spec.policy)
         if scheduler_signalled:
             # Some of Slurm's ways to track processes signal them all, and some only the keeper.

@@ -1,13 +1,10 @@
 """A keeper's process: its signals, its scheduler and its main loop."""
 
-import contextlib
 import os
-import select
 import signal
-from collections.abc import Sequence
 from pathlib import Path
 
-from azsup.hardware.processes import Identity
+from azsup.hardware.processes import wait_for_exit
 from azsup.keeper.loop import Keeper
 from azsup.keeper.process.environment import callers_environment
 from azsup.keeper.process.shim import become_subreaper
@@ -35,8 +32,8 @@ def serve(mode: str, path: Path, lock: int | None) -> int:
         wait_s = keeper.tick()
         if not scheduler.tend(snapshot):
             break
-        if not keeper.done:
-            _wait(wakeup, keeper.awaited(), wait_s)
+        if not keeper.done and wait_for_exit(keeper.awaited(), wait_s, wakeup):
+            os.read(wakeup, 4096)
 
     if lock is not None:
         os.close(lock)  # The run can be resumed or removed while its --notify runs.
@@ -46,18 +43,6 @@ def serve(mode: str, path: Path, lock: int | None) -> int:
         keeper.notifier.send("ended", snapshot, *facts)
     keeper.notifier.finish()
     return int(snapshot.state in (State.FAILED, State.LOST))
-
-
-def _wait(wakeup: int, awaited: Sequence[Identity], wait_s: float) -> None:
-    """Until a signal comes, one of the processes exits or the time is up."""
-    handles = []
-    for identity in awaited:
-        with contextlib.suppress(OSError, AttributeError):  # Linux 5.3 and later.
-            handles.append(os.pidfd_open(identity.pid))
-    if wakeup in select.select([wakeup, *handles], [], [], wait_s)[0]:
-        os.read(wakeup, 4096)
-    for handle in handles:
-        os.close(handle)
 
 
 def _listen(scheduler: Scheduler) -> int:

@@ -61,8 +61,7 @@ class BlockedExits:
 
 def _matters(raised: Uncaught, attempt: Attempt, members: Sequence[Process]) -> bool:
     """Training can go on without a helper or a monitor, but not without a rank."""
-    reporting = {*attempt.checked_in, *attempt.training}
-    if raised.rank is not None or raised.pid in reporting:
+    if raised.rank is not None or raised.pid in attempt.reporting:
         return True
-    roles = Roles(members, signal.SIGTERM, reporting)
+    roles = Roles(members, signal.SIGTERM, attempt.reporting)
     return [each.pid for each in roles.trainers] == [raised.pid]

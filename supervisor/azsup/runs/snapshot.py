@@ -116,6 +116,7 @@ class JobStep:
 
     srun: Identity
     id: str | None = None  # JOB.STEP, once Slurm has started it.
+    nodes: str = ""
     tasks: list[Identity] = field(default_factory=list)  # If all of them are on this machine.
 
 
@@ -222,6 +223,11 @@ class Attempt:
     signs_of_life: int = 0
     repeats_itself: bool = False  # It has printed since, but nothing new.
     stall: str | None = None  # How long it has been quiet, once that is worth a warning.
+
+    @property
+    def reporting(self) -> set[int]:
+        """The pids that have said that they train."""
+        return {*self.checked_in, *self.training}
 
     def leave_safe_point(self) -> None:
         self.at_safe_point = False

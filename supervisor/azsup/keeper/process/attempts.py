@@ -35,6 +35,7 @@ class ShimRecord:
     exited: float | None = None  # On the monotonic clock.
     not_started: str | None = None
     signalled: bool = False  # The shim has had SIGTERM, so whoever sent it signals whole trees.
+    cut_short: str | None = None  # As `Ending.cut_short`, from another machine.
     complete: bool = False  # Every process of the attempt is gone.
     shim_gone: bool = False
 

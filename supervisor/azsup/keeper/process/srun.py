@@ -2,22 +2,23 @@
 
 import contextlib
 import signal
-from collections.abc import Sequence
+import sys
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from azsup.client.link import ATTEMPT_VARIABLE
 from azsup.hardware import processes
 from azsup.hardware.processes import Process
 from azsup.runs.snapshot import Ending, JobStep
 
 
-def with_tasks(ending: Ending, members: Sequence[Process], token: str) -> list[Process]:
+def with_tasks(ending: Ending, members: Sequence[Process]) -> list[Process]:
     """The attempt's processes, and each `srun`'s tasks on this machine as if its children."""
     sruns = {process.pid: process for process in members if process.name == "srun"}
     known = [step.srun for step in ending.steps]
     for srun in sruns.values():  # Each has forked a helper of the same name.
         if srun.parent not in sruns and srun.identity not in known:
-            ending.steps.append(_find_step(srun, token))
+            ending.steps.append(_find_step(srun))
     tasks = [
         replace(task, parent=step.srun.pid)
         for step in ending.steps
@@ -26,30 +27,40 @@ def with_tasks(ending: Ending, members: Sequence[Process], token: str) -> list[P
     return [*members, *processes.with_descendants(tasks)]
 
 
-def _find_step(srun: Process, token: str) -> JobStep:
+def _find_step(srun: Process) -> JobStep:
     from azsup.schedulers.slurm import commands
 
     try:
-        found = commands.step_of(srun.pid, processes.environment(srun.pid).get("SLURM_JOB_ID"))
+        step = commands.step_of(srun.pid, processes.environment(srun.pid).get("SLURM_JOB_ID"))
     except commands.SlurmError:
-        found = None
-    if found is None:  # It is still waiting for its nodes.
+        step = None
+    if step is None:  # It is still waiting for its nodes.
         return JobStep(srun.identity)
-    step, nodes = found
-    marked = processes.carrying(ATTEMPT_VARIABLE, token) if nodes == 1 else []
-    inside = {process.pid: process for process in marked if _step_of(process) == step}
-    tasks = [each.identity for each in inside.values() if each.parent not in inside]
-    return JobStep(srun.identity, step, tasks)
+    # The name of one node is no list, and Slurm takes it for that node's own.
+    tasks = [task.identity for task in tasks_of(step.id, node=step.nodes)]
+    return JobStep(srun.identity, step.id, step.nodes, tasks)
 
 
-def _step_of(process: Process) -> str:
-    variables = processes.environment(process.pid)
-    return f"{variables.get('SLURM_JOB_ID')}.{variables.get('SLURM_STEP_ID')}"
+def tasks_of(step: str, node: str) -> list[Process]:
+    """The topmost processes of a step on this machine, if Slurm knows it as `node`."""
+    job, _, number = step.partition(".")
+    marks = {"SLURM_STEP_ID": number, "SLURMD_NODENAME": node}
+    inside = {
+        process.pid: process
+        for process in processes.carrying("SLURM_JOB_ID", job)
+        if marks.items() <= processes.environment(process.pid).items()
+    }
+    return [process for process in inside.values() if process.parent not in inside]
 
 
-def signal_step(step: str, number: signal.Signals) -> None:
-    """For tasks on other machines. If Slurm does not answer, the end of the grace ends them."""
+def relay_stop(
+    step: JobStep, number: signal.Signals, records: Path, reporting: Collection[int]
+) -> None:
+    """Have `relay.py` ask the step's trainers on each of its nodes."""
     from azsup.schedulers.slurm import commands
 
-    with contextlib.suppress(commands.SlurmError):
-        commands.signal_step(step, number.name.removeprefix("SIG"))
+    assert step.id is not None
+    name = number.name.removeprefix("SIG")
+    relay = [sys.executable, "-P", "-m", "azsup.keeper.process.relay", step.id, name, str(records)]
+    with contextlib.suppress(OSError):  # The end of the grace will end them.
+        commands.run_beside(step.id, step.nodes, [*relay, *map(str, reporting)], or_signal=name)

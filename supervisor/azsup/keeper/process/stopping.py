@@ -5,7 +5,8 @@ they are gone, and until then it is held (frozen) whenever it might act on their
 """
 
 import signal
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
 
 from azsup.hardware import processes
 from azsup.hardware.processes import Identity, Process
@@ -24,12 +25,17 @@ class Stop:
     """One look at an attempt that is ending. What has been done so far is in its `Ending`."""
 
     def __init__(
-        self, attempt: Attempt, ending: Ending, members: Sequence[Process], stop_signal: str
+        self,
+        ending: Ending,
+        members: Sequence[Process],
+        stop_signal: str,
+        reporting: Collection[int],
+        records: Path,
     ) -> None:
-        self._attempt, self._ending = attempt, ending
+        """`records` is the attempt's file, for what is found out on other machines."""
+        self._ending, self._reporting, self._records = ending, reporting, records
         self._signal = signal.Signals[f"SIG{stop_signal}"]
-        self._reporting = {*attempt.checked_in, *attempt.training}
-        self.members = srun.with_tasks(ending, members, attempt.token)
+        self.members = srun.with_tasks(ending, members)
         self._alive = {process.identity: process for process in self.members}
         self._roles = Roles(
             self.members,
@@ -41,9 +47,14 @@ class Stop:
         self._note_roles()
         self._note_kills()
 
-    def hold_launchers(self, signalled: bool, by_signal: bool) -> None:
+    def prepare(self, signalled: bool, by_signal: bool) -> None:
         """Before the trainers are asked. With `signalled`, the launchers' clocks have started."""
-        doomed = {e.identity for e in self._ending.trainers if by_signal and not e.survives}
+        doomed = set()
+        for trainer in self._ending.trainers if by_signal else ():
+            if trainer.identity in self._alive and not trainer.survives:
+                doomed.add(trainer.identity)
+                if trainer.main:
+                    self._doubt(f"{trainer.label} does not handle {self._signal.name}")
         for launcher in self._ending.launchers:
             process = self._alive.get(launcher.identity)
             if process is None or launcher.released_s is not None:
@@ -139,12 +150,10 @@ class Stop:
     def _signal_trainer(self, trainer: Trainer) -> None:
         ending = self._ending
         ending.signalled.append(trainer.identity)
-        if step := next((each.id for each in ending.steps if each.srun == trainer.identity), None):
-            srun.signal_step(step, self._signal)
-            return
-        processes.send(trainer.identity, self._signal)
-        if trainer.main and not trainer.survives:
-            self._doubt(f"{trainer.label} does not handle {self._signal.name}, which ended it")
+        if step := next((e for e in ending.steps if e.id and e.srun == trainer.identity), None):
+            srun.relay_stop(step, self._signal, self._records, self._reporting)
+        else:
+            processes.send(trainer.identity, self._signal)
 
     def _release(self, launcher: Launcher, now_s: float) -> bool:
         """Let a launcher end once its children have. Returns whether they have."""

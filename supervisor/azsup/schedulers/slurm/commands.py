@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ _QUERY_PATIENCE_S = 15.0  # More than Slurm's own MessageTimeout, which is 10 s 
 _ACTION_PATIENCE_S = 60.0
 # A user's defaults, such as SQUEUE_PARTITION, would hide jobs or change the answer's form.
 _USER_DEFAULTS = ("SQUEUE_", "SCANCEL_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS")
+_OPTION_VARIABLE = re.compile(r"SLURM_(?!CONF)|SRUN_|SCANCEL_")
 
 
 class SlurmError(Exception):
@@ -63,19 +65,34 @@ def cancel(job: str, cluster: str | None) -> None:
     _call(["scancel", job], cluster)
 
 
-def step_of(srun_pid: int, job: str | None) -> tuple[str, int] | None:
-    """The id of the step that an `srun` on this machine runs, and its number of nodes."""
+@dataclass(frozen=True)
+class Step:
+    id: str  # JOB.STEP
+    nodes: str  # As Slurm lists them: n[1-4].
+
+
+def step_of(srun_pid: int, job: str | None) -> Step | None:
+    """The step that an `srun` on this machine runs."""
     host = os.uname().nodename.partition(".")[0]
     for line in _call(["scontrol", "--oneliner", "show", "step", *filter(None, [job])]).split("\n"):
-        facts = dict(re.findall(r"\b(StepId|Nodes|SrunHost:Pid)=(\S+)", line))
+        facts = dict(re.findall(r"\b(StepId|NodeList|SrunHost:Pid)=(\S+)", line))
         name, _, pid = facts.get("SrunHost:Pid", "").rpartition(":")
-        if (name.partition(".")[0], pid) == (host, str(srun_pid)) and facts["Nodes"].isdecimal():
-            return facts["StepId"], int(facts["Nodes"])
+        if (name.partition(".")[0], pid) == (host, str(srun_pid)) and facts.get("NodeList", "(")[
+            0
+        ] != "(":
+            return Step(facts["StepId"], facts["NodeList"])
     return None
 
 
-def signal_step(step: str, name: str) -> None:
-    _call(["scancel", f"--signal={name}", step])
+def run_beside(step: str, nodes: str, command: Sequence[str], or_signal: str) -> None:
+    """Start a command once on each of a step's nodes. If that fails, signal the whole step."""
+    options = [f"--jobid={step.partition('.')[0]}", f"--nodelist={nodes}", "--ntasks-per-node=1"]
+    options += ["--overlap", "--immediate=10", "--gres=none", "--mpi=none", "--chdir=/", "--quiet"]
+    line = f"{shlex.join(['srun', *options, *command])} || "
+    line += shlex.join(["scancel", "--quiet", f"--signal={or_signal}", step])
+    # A job's own variables would be taken as this step's options.
+    plain = {k: v for k, v in os.environ.items() if not _OPTION_VARIABLE.match(k)}
+    os.posix_spawn("/bin/sh", ["sh", "-c", line], plain)
 
 
 def control(action: str, jobs: Sequence[str], cluster: str | None = None) -> None:
