@@ -27,12 +27,12 @@ def inert(text: str, colours: bool = False) -> str:
 class Lines:
     """Splits a stream into lines as a terminal would leave them. Its memory is bounded.
 
-    A redrawn progress bar is one line, and a line longer than `MAX_LINE` is folded.
+    A redrawn progress bar is one line, and a line longer than `longest` is folded.
     """
 
-    def __init__(self, every_drawing: bool = False) -> None:
+    def __init__(self, every_drawing: bool = False, longest: int = MAX_LINE) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._every_drawing = every_drawing
+        self._every_drawing, self._longest = every_drawing, longest
         self._rest = ""
 
     @property
@@ -50,14 +50,15 @@ class Lines:
             *lines, rest = text.split("\n")
             lines = [_last_drawing(line) if "\r" in line else line for line in lines]
             rest = _last_drawing(rest) + ("\r" if rest.endswith("\r") else "")
-        folded = len(rest) - len(rest) % MAX_LINE
+        longest = self._longest
+        folded = len(rest) - len(rest) % longest
         if folded:
             lines.append(rest[:folded])
         self._rest = rest[folded:]
-        if all(len(line) <= MAX_LINE for line in lines):
+        if all(len(line) <= longest for line in lines):
             return lines
         return [
-            line[at : at + MAX_LINE] for line in lines for at in range(0, len(line) or 1, MAX_LINE)
+            line[at : at + longest] for line in lines for at in range(0, len(line) or 1, longest)
         ]
 
     def finish(self) -> list[str]:
