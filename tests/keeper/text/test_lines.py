@@ -43,6 +43,7 @@ def bar(done, total=100, label="", postfix=""):
         ),
         ("step 5 lr 3e-4 best loss 0.3", 5, {"lr": 3e-4, "best_loss": 0.3}),
         ("step 5 mode=train loss: 0.3", 5, {"loss": 0.3}),
+        ("iter 32 step 2 | loss: 2.5", 2, {"loss": 2.5, "iter": 32}),
         ("step 5 x=1 y=2", 5, {"x": 1, "y": 2}),
         ("step:1.5K tokens:2M loss:0.3", 1500, {"tokens": 2_000_000, "loss": 0.3}),
         ("step=2 return=[-1200.5] lr=[0.1, 0.2]", 2, {"return": -1200.5}),
@@ -74,6 +75,7 @@ def test_numbers_in_a_line(line, step, metrics):
         "Resuming from step 500",
         "step 4 loss: 0,345",
         "steps per epoch: 100",
+        "GPU 0: memory used: 1200 MB\nGPU 1: memory used: 1300 MB",
         '  File "t.py", line 3, in f\n    loss = 0.1',
         "Downloading: 100%|##| 1.2G/1.2G [00:10<00:00, 120MB/s]",
         "Map:  50%|# | 500/1000 [00:01<00:01, 400.12 examples/s]",
@@ -139,6 +141,12 @@ def test_the_outer_of_two_bars_is_the_runs_progress():
     scraper.feed(b"\repochs:  20%|##   | 2/10 [01:00<04:00, 30.00s/it]\n")
     scraper.feed(b"\rbatch:  50%|###  | 1.50k/3.00k [00:15<00:15, 100it/s, loss=0.5]\x1b[A\n")
     assert (scraper.bar.done, scraper.bar.total, scraper.bar.left_s) == (2, 10, 240)
+
+
+def test_a_bar_that_was_there_before_the_first_epoch_is_the_whole_runs():
+    scraper = OutputScraper()
+    scraper.feed(f"{bar(0)}\nepoch 1/10\n{bar(5, postfix=', loss=1')}".encode())
+    assert (scraper.bar.done, scraper.bar.total) == (5, 100)
 
 
 def test_a_bar_over_epochs_is_the_runs_progress():

@@ -7,7 +7,7 @@ from azsup.errors import UserError
 from azsup.keeper.ingest.events import set_progress
 from azsup.keeper.ingest.source import OUTPUT, OUTPUT_COUNTED, Record
 from azsup.keeper.ingest.streams import CHUNK_BYTES, MOST_BACKLOG_BYTES
-from azsup.keeper.ingest.text.output import OutputScraper
+from azsup.keeper.ingest.text.scraper import OutputScraper
 from azsup.runs.folder import RunFolder
 from azsup.runs.output import output_end, read_output
 from azsup.runs.reported_params import PRINTED
@@ -27,7 +27,7 @@ class Printed:
         self._scraper = OutputScraper()
         self._attempt: int | None = None  # The one whose output the scraper has been reading.
         self._settings: dict[str, Any] = {}
-        self._line_is_open = False
+        self._line_is_open = self._was_fed = False
 
     @property
     def step_name(self) -> str:
@@ -51,18 +51,16 @@ class Printed:
             offsets[OUTPUT] = start + len(data) if data else end
         else:
             data = b""
-        if ending and offsets.get(OUTPUT, 0) >= end and (data or self._line_is_open):
-            data, self._line_is_open = data + b"\n", False
-        elif data:
-            self._line_is_open = True
-        else:
+        is_last = ending and offsets.get(OUTPUT, 0) >= end
+        if not (data or self._was_fed or (is_last and self._line_is_open)):
             return []
-        return self._scan(attempt, data)
+        self._was_fed, self._line_is_open = bool(data), not is_last
+        return self._scan(attempt, data + b"\n" * is_last, paused=is_last or not data)
 
-    def _scan(self, attempt: Attempt, data: bytes) -> list[Record]:
+    def _scan(self, attempt: Attempt, data: bytes, paused: bool) -> list[Record]:
         scraper, snapshot = self._scraper, self._snapshot
         had_bar = scraper.bar is not None
-        records = scraper.feed(data)
+        records = scraper.feed(data) + (scraper.pause() if paused else [])
         if records:
             snapshot.printed_step = records[-1].get("step")
         if scraper.settings != self._settings:

@@ -20,7 +20,8 @@ _STEPS = [
     re.compile(rf"(?i)(?<![\w.-]){_NOT_A_POSITION}(?P<name>{names}){_BETWEEN}{_OF}")
     for names in (
         r"global[_ ]step|num_updates|(?:total|num)_timesteps",
-        r"(?<!/)(?:step|iter|iteration|itr)|train[_/]step",
+        r"(?<!/)step|train[_/]step",
+        r"(?<!/)(?:iter|iteration|itr)",
         r"(?<!/)(?:batch|update)",
     )
 ]

@@ -128,7 +128,9 @@ class LineScanner:
         is_known = self._shapes.get(tuple(found.metrics), found) is None
         if is_known or counted or (results and not in_dump and (is_plain or not self._crashed)):
             return self._accept(found)
-        if is_plain and not self._crashed and (self._training or line[0] != " "):
+        # With another number, as in `GPU 1: used: 5`, each such line may be about something else.
+        is_bare = is_plain and not pairs.other_numbers and len(believed) == len(pairs.found)
+        if is_bare and not self._crashed and (self._training or line[0] != " "):
             return self._suspect(found, is_lone=not in_dump and not re.search(r"^ | =|:", line))
         return []
 

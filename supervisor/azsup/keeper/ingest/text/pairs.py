@@ -25,7 +25,7 @@ _PROSE = re.compile(
     r"|using|than|about|reached|found|not|new|current"
 )
 _MODIFIER = re.compile(rf"(?i){SPLITS}|best|min|max|\w+'s")
-_SPLIT = re.compile(rf"(?i)(?<![\w/.-])({SPLITS})(?![\w/.-])")
+_SPLIT = re.compile(rf"(?i)(?<![\w/.-])({SPLITS})(?![\w/.-]|: n/a)")
 _UNIT_AFTER = re.compile(rf"%| ?(?:{_UNITS}|\w*/(?:s|sec|it|step|batch))(?![\w/]| *[=:])")
 _RATIO_AFTER = re.compile(r" ?/ ?\d")
 _WORD = re.compile(r"[^\W\d]{2,}\w*")
@@ -44,6 +44,7 @@ class Pair(NamedTuple):
 class Pairs:
     found: list[Pair] = field(default_factory=list)
     other_words: int = 0
+    other_numbers: int = 0
     is_prose: bool = False
     split: str | None = None  # One that heads the line, as in `Test: loss 0.3`.
 
@@ -83,6 +84,7 @@ def read_pairs(line: str) -> Pairs:
         if unit := _UNIT_AFTER.match(line, end):
             end = unit.end()
         if gap.kind is Kind.NEITHER or not is_one:
+            pairs.other_numbers += 1
             continue
         name, value = _with_unit(gap.name, number)
         # In "train loss 0.3, acc 0.9" both are train's, but in "train: loss=0.3" it is the loss.

@@ -52,9 +52,11 @@ class Track:
             restarted = passed > 0 or counter.done < last.done
         if restarted:
             self.base += last.total * max(1, passed) if last.total else last.done
-            self.restarts = True
+            self.restarts, self.spans_epochs = True, False
         elif passed and not self.restarts and counter.done > last.done:
             self.spans_epochs = True
+        elif self.epoch is None and epoch is not None and counter.is_bar:
+            self.spans_epochs = counter.label == last.label  # It was there before the first epoch.
         moved = restarted or counter.done != last.done
         self.last, self.seen_at = counter, time.monotonic()
         self.epoch = epoch if moved or self.epoch is None else self.epoch
