@@ -1,9 +1,11 @@
 """What a run records stays small however long it goes, and still tells the truth."""
 
+import os
+
 import pytest
 
 from azsup.client import link
-from azsup.runs import event_files, files, usage_log
+from azsup.runs import files, pieces, usage_log
 from azsup.runs.phases import Span, SpanWriter
 from azsup.runs.snapshot import Snapshot, State
 from azsup.runs.status import RunStatus
@@ -15,7 +17,6 @@ from tests.report.recorded import BEGAN, empty_run
 
 def test_events_of_several_writers_are_each_read_once_and_in_order(tmp_path, monkeypatch):
     monkeypatch.setattr(link, "_PIECE_BYTES", 500)
-    monkeypatch.setattr(event_files, "_MOST_BYTES_A_READ", 1200)
     folder = empty_run(tmp_path, "r")
     busy, seldom = link.Link(str(folder.path)), link.Link(str(folder.path))
     offsets, read = {}, []
@@ -23,10 +24,12 @@ def test_events_of_several_writers_are_each_read_once_and_in_order(tmp_path, mon
         (busy if number % 700 else seldom).append("events", f'{{"n": {number}}}')
         behind = number % 150 == 149
         while behind:
-            records, behind = event_files.read_new(folder, offsets)
+            names = os.listdir(folder.reports_dir)
+            records, behind = pieces.read_new(folder.reports_dir, names, offsets, 1200)
             read += [record["n"] for record in records]
-            for path in event_files.spent_pieces(folder, offsets, ended=True):
+            for path in pieces.spent_pieces(folder.reports_dir, offsets, ended=True):
                 path.unlink()
+                del offsets[path.name]
     assert read == list(range(3000))
     assert len(folder.report_files("events")) == 2
 

@@ -15,6 +15,7 @@ ORDERS_FILE = "orders.json"
 REPORTS_DIR = "reports"
 PIECE_MARK = "~"
 
+_KEPT_WHOLE = ("metrics", "step_times")  # The others are read by the keeper alone.
 _PIECE_BYTES = 1 << 18
 _ORDERS_MAX_AGE_S = 0.05
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "LOCAL_RANK", "SLURM_PROCID")
@@ -34,8 +35,8 @@ class Link:
         try:
             if stream not in self._files:
                 self._files[stream] = self._open(f"{stream}.{os.uname().nodename}.jsonl")
-            if stream == "events" and not _has_room(self._files[stream]):
-                piece = self._open(self._piece_with_room())
+            if stream not in _KEPT_WHOLE and not _has_room(self._files[stream]):
+                piece = self._open(self._piece_with_room(stream))
                 os.dup2(piece, self._files[stream], inheritable=False)  # Safe beside other threads.
                 os.close(piece)
             # The newline leads, so a record torn by a full disk cannot spoil the next one.
@@ -47,10 +48,10 @@ class Link:
         path = os.path.join(self.run_dir, REPORTS_DIR, name)
         return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 
-    def _piece_with_room(self) -> str:
-        """Events are kept in numbered pieces, so that the keeper can delete what it has read."""
+    def _piece_with_room(self, stream: str) -> str:
+        """A stream is cut into numbered pieces, so that the keeper can delete what it has read."""
         folder = os.path.join(self.run_dir, REPORTS_DIR)
-        stem = f"events.{os.uname().nodename}{PIECE_MARK}"
+        stem = f"{stream}.{os.uname().nodename}{PIECE_MARK}"
         numbers = [name[len(stem) : -6] for name in os.listdir(folder) if name.startswith(stem)]
         newest = max((int(each) for each in numbers if each.isdecimal()), default=0)
         name = f"{stem}{newest:08}.jsonl"

@@ -6,8 +6,8 @@ import time
 from typing import Any
 
 from azsup.runs import files
-from azsup.runs.event_files import spent_pieces
 from azsup.runs.folder import RunFolder
+from azsup.runs.pieces import spent_pieces
 from azsup.runs.records import dumps
 from azsup.runs.snapshot import Snapshot
 from azsup.runs.spec import Policy
@@ -34,16 +34,16 @@ class Publisher:
         except OSError:
             self._overwrite_snapshot()
         else:
-            self._delete_read_events()
+            self._delete_read_pieces()
         self._last_snapshot, self._written_at = dumps(snapshot), time.monotonic()
 
-    def _delete_read_events(self) -> None:
+    def _delete_read_pieces(self) -> None:
         """Only once what they said is safely on the disk."""
         snapshot, now = self._snapshot, time.monotonic()
         if now - self._pruned_at < HEARTBEAT_S and not snapshot.state.ended:
             return
         self._pruned_at = now
-        if spent := spent_pieces(self._folder, snapshot.offsets, snapshot.state.ended):
+        if spent := spent_pieces(self._folder.reports_dir, snapshot.offsets, snapshot.state.ended):
             with contextlib.suppress(OSError):
                 self._folder.back_up(snapshot)
                 for path in spent:

@@ -16,7 +16,8 @@ SOURCE = "inferred"
 
 # Early steps are all recorded. Later ones are sampled, ever more thinly as the run ages.
 _EVERY_STEP_UNTIL = 1000
-_SHORTEST_INTERVAL_S, _LONGEST_INTERVAL_S, _INTERVAL_OF_AGE = 0.2, 10.0, 1 / 2000
+_SHORTEST_INTERVAL_S, _LONGEST_INTERVAL_S, _INTERVAL_OF_AGE = 0.2, 120.0, 1 / 2000
+_OTHER_RANKS_SLOWER = 8
 _RATE_INTERVAL_S = 1.0
 
 
@@ -52,7 +53,11 @@ def _show_life(_: object) -> None:
 def _decide() -> None:
     now = time.monotonic()
     interval_s = (now - _State.began_at) * _INTERVAL_OF_AGE
-    interval_s = min(_LONGEST_INTERVAL_S, max(_SHORTEST_INTERVAL_S, interval_s))
+    if interval_s > _LONGEST_INTERVAL_S:
+        interval_s = min(
+            interval_s, _LONGEST_INTERVAL_S * (_OTHER_RANKS_SLOWER if link.rank() else 1)
+        )
+    interval_s = max(_SHORTEST_INTERVAL_S, interval_s)
     _State.recording = _State.steps < _EVERY_STEP_UNTIL or now - _State.recorded_at >= interval_s
 
 

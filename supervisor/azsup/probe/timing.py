@@ -20,7 +20,8 @@ DATA, FORWARD, BACKWARD, OPTIMIZER = "data", "forward", "backward", "optimizer"
 SAVING, EVALUATION, OTHER, SHUTDOWN = "saving", "evaluation", "other", "shutdown"
 
 # A record sums up a window, which grows with the run's age so that a month stays small.
-_SHORTEST_WINDOW_S, _LONGEST_WINDOW_S, _WINDOW_OF_AGE = 1.0, 120.0, 0.01
+_SHORTEST_WINDOW_S, _LONGEST_WINDOW_S, _WINDOW_OF_AGE = 1.0, 300.0, 0.01
+_OTHER_RANKS_LONGER = 8
 _MAYBE_PAUSED_S = 0.2
 _MOST_PENDING = 10_000
 
@@ -233,7 +234,8 @@ def _write(now: float, **more: float) -> None:
     }
     if link.current:
         link.current.append("step_times", json.dumps(record, separators=(",", ":")))
-    window_s = min(_LONGEST_WINDOW_S, (now - _Window.first_at) * _WINDOW_OF_AGE)
+    longest_s = _LONGEST_WINDOW_S * (_OTHER_RANKS_LONGER if link.rank() else 1)
+    window_s = min(longest_s, (now - _Window.first_at) * _WINDOW_OF_AGE)
     _Window.ends_at = now + max(_SHORTEST_WINDOW_S, window_s)
     _Window.start_s, _Window.steps, _Window.seconds = end_s, 0, {}
 

@@ -1,8 +1,8 @@
 """`reports/step_times.HOST.jsonl`: where each rank's time went, as the probe measured it.
 
-A record sums up a window of 1% of the attempt's age, between a second and two minutes. An
-attempt's first record ends with its first update, and holds only `startup_s`. A process that is
-killed does not write its last window.
+A record sums up a window of 1% of the attempt's age, between a second and 5 minutes (40 on a rank
+other than 0). An attempt's first record ends with its first update, and holds only `startup_s`. A
+process that is killed does not write its last window.
 """
 
 import contextlib

@@ -11,9 +11,10 @@ from azsup.keeper.ingest.printed import Printed
 from azsup.keeper.ingest.source import LOGGERS, OUTPUT, Source
 from azsup.keeper.ingest.streams import Client, Inferred, Logged, Reports
 from azsup.keeper.ingest.tensorboard import TensorBoard
-from azsup.runs import event_files
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, Snapshot
+
+_EVENT_BYTES = 2 << 20
 
 
 class Intake:
@@ -41,7 +42,7 @@ class Intake:
         before, self.behind = dict(offsets), False
         try:
             self._reports.list_again()
-            events, self.behind = event_files.read_new(self._folder, offsets)
+            events, self.behind = self._reports.take_pieces("events", _EVENT_BYTES)
             self.events.apply(attempt, events)
             # A script logs a value and then prints it. Read in the other order, the lesser source
             # is never ahead.

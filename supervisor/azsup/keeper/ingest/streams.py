@@ -5,7 +5,7 @@ import os
 import re
 
 from azsup.keeper.ingest.source import CLIENT, INFERRED, OUTPUT, Record
-from azsup.runs import files
+from azsup.runs import files, pieces
 from azsup.runs.folder import RunFolder
 from azsup.runs.metrics import AXES
 from azsup.runs.snapshot import Attempt, Snapshot
@@ -29,7 +29,7 @@ class Reports:
     """The `reports` folder, listed once for each look, and how far its files have been read."""
 
     def __init__(self, folder: RunFolder, snapshot: Snapshot) -> None:
-        self.snapshot, self._dir = snapshot, str(folder.reports_dir)
+        self.snapshot, self._dir = snapshot, folder.reports_dir
         self._names: dict[str, list[str]] = {}
 
     def list_again(self) -> None:
@@ -52,6 +52,10 @@ class Reports:
         records, offsets[name] = files.read_from(path, offsets.get(name, 0), 2 * CHUNK_BYTES)
         return records
 
+    def take_pieces(self, stream: str, most_bytes: int) -> tuple[list[Record], bool]:
+        """With whether more is waiting."""
+        return pieces.read_new(self._dir, self.names(stream), self.snapshot.offsets, most_bytes)
+
 
 class Logged:
     """What the probe saw a logger being given."""
@@ -61,8 +65,7 @@ class Logged:
         self._reports = reports
 
     def read(self, attempt: Attempt, ending: bool) -> list[Record]:
-        reports = self._reports
-        return [record for name in reports.names(self.name) for record in reports.take(name)]
+        return self._reports.take_pieces(self.name, 2 * CHUNK_BYTES)[0]
 
 
 class Client:
