@@ -10,11 +10,11 @@ from azsup.cli import usage_hints
 from azsup.errors import UserError
 
 VERBS = {
-    "Start": ("run", "sweep", "resume", "profiles"),
+    "Start": ("run", "sweep", "rerun", "resume", "profiles"),
     "Speed up": ("why", "tune", "doctor"),
     "Watch": ("tui", "status", "logs", "metrics", "wait", "report"),
     "Steer": ("pause", "stop", "set", "checkpoint", "front"),
-    "Record": ("tag", "note"),
+    "Record": ("diff", "tag", "note", "rename"),
     "Keep": ("export", "rm"),
 }
 
@@ -74,7 +74,7 @@ def _add_trainer_commands(app: typer.Typer, first_word: str | None) -> None:
 def dispatch(words: list[str]) -> None:
     command = None
     # The parser would forget where the dashes stood.
-    if words[:1] in (["run"], ["sweep"]) and "--" in words:
+    if words[:1] in (["run"], ["sweep"], ["rerun"]) and "--" in words:
         at = words.index("--")
         words, command = words[:at], words[at + 1 :]
     elif words[:1] == ["run"]:

@@ -1,4 +1,4 @@
-"""What `run` and `sweep` share: their options, and turning those into a plan."""
+"""What `run`, `rerun` and `sweep` share: their options, and turning those into a plan."""
 
 import shlex
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from azsup.errors import UserError
 if TYPE_CHECKING:
     from azsup.launch.plans import Plan
     from azsup.runs.spec import Policy
+    from azsup.schedulers.placing import Where
 
 
 def _option(name: str, metavar: str | None, help: str, panel: str, **more: Any) -> Any:
@@ -46,6 +47,9 @@ class Launch:
     tags: Annotated[list[str] | None, _option("--tag", "TAG", "Tag it. Repeatable.", "Record")] = (
         None
     )
+    snapshot: Annotated[
+        bool, _option("--snapshot", None, "Run the code as it is now, whatever changes.", "Record")
+    ] = False
 
     profile: Annotated[
         str | None,
@@ -138,19 +142,20 @@ class Launch:
         return self.with_record(self._plan(command, more_assignments))
 
     def with_record(self, plan: "Plan") -> "Plan":
+        from azsup.launch.plans import with_snapshot
         from azsup.runs.goal import Goal
         from azsup.runs.labels import checked_tags
 
         goal = plan.spec.goal if self.metric is None else Goal.parse(self.metric)
         tags = checked_tags(self.tags) if self.tags else plan.spec.tags
-        return replace(plan, spec=replace(plan.spec, goal=goal, tags=tags))
+        plan = replace(plan, spec=replace(plan.spec, goal=goal, tags=tags))
+        return with_snapshot(plan, self.dry_run) if self.snapshot else plan
 
-    def _plan(self, command: Sequence[str] | None, more_assignments: Sequence[str]) -> "Plan":
-        from azsup.launch.plans import plan_command
+    def where(self) -> "Where":
         from azsup.runs.catalog import find_run
         from azsup.schedulers.placing import Where
 
-        where = Where(
+        return Where(
             self.queue,
             self.gpus,
             self.cpus,
@@ -160,15 +165,20 @@ class Launch:
             self.nodes,
             self.after and find_run(self.after).name,
         )
+
+    def _plan(self, command: Sequence[str] | None, more_assignments: Sequence[str]) -> "Plan":
+        from azsup.launch.plans import plan_command
+
+        where = self.where()
         if command is not None:
             self._check_command(command)
-            return plan_command(command, self._policy(), where)
+            return plan_command(command, self.policy(), where)
         from azsup.launch.trainers import plan_trainer
 
         self._check_trainer()
         return plan_trainer(
             self.words[0] if self.words else None,
-            self._policy(),
+            self.policy(),
             profile=self.profile,
             config=self.config,
             assignments=[*(self.assignments or []), *more_assignments],
@@ -177,7 +187,7 @@ class Launch:
             force=self.force,
         )
 
-    def _policy(self) -> "Policy":
+    def policy(self) -> "Policy":
         from azsup.runs.spec import Policy
 
         if self.guard and self.no_probe:
@@ -217,13 +227,15 @@ class Launch:
 
 
 def with_launch_options(function: Any) -> Any:
-    """Replace a verb's `launch` parameter with `Launch`'s fields, as Typer needs them."""
+    """Replace a verb's `launch` parameter with `Launch`'s fields, as Typer needs them.
+
+    A parameter of the verb's own with the type `None` leaves out the field of its name.
+    """
     import inspect
 
-    shared = inspect.signature(Launch).parameters
-    own = [
-        each for name, each in inspect.signature(function).parameters.items() if name != "launch"
-    ]
+    given = inspect.signature(function).parameters
+    shared = {n: each for n, each in inspect.signature(Launch).parameters.items() if n not in given}
+    own = [each for name, each in given.items() if name != "launch" and each.annotation is not None]
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
 
     def command(**values: Any) -> None:

@@ -106,6 +106,9 @@ def _work(status: RunStatus) -> Iterator[Section]:
         yield "best checkpoint", [best]
     yield "it saved", list(_script_checkpoints(status))
     yield "folder", [f"{status.folder.path} ({format_bytes(snapshot.size_bytes)})"]
+    if status.outside_bytes:
+        outside = f"{format_bytes(status.outside_bytes)} of it in checkpoints outside that folder"
+        yield "size", [f"{format_bytes(status.size_bytes)}, {outside}"]
 
 
 def _record(status: RunStatus) -> Iterator[Section]:
@@ -113,6 +116,8 @@ def _record(status: RunStatus) -> Iterator[Section]:
     yield "command", [] if spec.trainer else [command_text(spec.command)]
     created = time.strftime("%Y-%m-%d %H:%M", time.localtime(spec.created))
     yield "created", [f"{created}, in {spec.origin.cwd}"]
+    frozen = ", from a snapshot" if spec.origin.frozen_code else ""
+    yield "code", [f"{status.code}{frozen}"] if status.code.commit or frozen else []
     yield "tags", [", ".join(labels.tags)] if labels.tags else []
     yield "note", list(mask_text(labels.note or "").splitlines())
 

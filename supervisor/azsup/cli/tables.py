@@ -29,7 +29,7 @@ def print_runs(statuses: Sequence[RunStatus]) -> None:
         ("ETA", [format_duration(each.eta_s) for each in statuses]),
         ("METRIC", [_cut(metric_text(each)) for each in statuses]),
         ("GPU", [gpu_text(each) for each in statuses]),
-        ("SIZE", [format_bytes(each.snapshot.size_bytes) for each in statuses]),
+        ("SIZE", [_size(each) for each in statuses]),
         _age(statuses),
         *_parameters(statuses, _MOST_PARAMETERS_LISTED),
         *_labels(statuses),
@@ -73,6 +73,11 @@ def _state(status: RunStatus) -> Text:
     elif not status.state.ended and status.warnings:
         state.append(f" (! {status.warnings[0][0]})", "yellow")
     return state
+
+
+def _size(status: RunStatus) -> str:
+    apart = f" ({format_bytes(status.outside_bytes)} outside)" if status.outside_bytes else ""
+    return format_bytes(status.size_bytes) + apart
 
 
 def _age(statuses: Sequence[RunStatus]) -> Column:

@@ -32,6 +32,7 @@ from azsup.keeper.observations import (
 )
 from azsup.keeper.process import stopping, tree
 from azsup.keeper.process.attempts import Attempts, ShimRecord
+from azsup.keeper.provenance import record_attempt
 from azsup.keeper.publishing import Publisher
 from azsup.keeper.states import Ended, Exiting, Pausing, Queued, Requeued, Running, Stopping
 from azsup.keeper.telemetry.monitor import Monitor
@@ -251,7 +252,9 @@ class Keeper:
         snapshot.begin_attempt(attempt)
         snapshot.claims = allocation.claims
         self.liveness.begin(attempt)
-        self.monitor.pin({**self.environment, **allocation.variables})
+        variables = {**self.environment, **allocation.variables}
+        record_attempt(self.folder, self.spec, snapshot, attempt.number, variables)
+        self.monitor.pin(variables)
         # Written first: a keeper that follows must know of every attempt that may exist.
         self.publisher.orders(self.wanted, self.spec.policy)
         self.publisher.snapshot()

@@ -2,9 +2,10 @@
 
 import os
 import shutil
-import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from azsup.code.recording import version_of
+from azsup.code.sources import find_project, is_worth_recording
 from azsup.errors import CommandNotFound, UserError
 from azsup.keeper.process.environment import is_recorded
 from azsup.remembering import remembered
@@ -25,22 +26,23 @@ _PER_LOGIN = (
 _SHELL_OWN = ("_", "OLDPWD", "PWD", "SHLVL", "COLUMNS", "LINES", "DISPLAY", "MOTD_SHOWN")
 
 
-def record_origin(program: str, environment: Mapping[str, str]) -> Origin:
+def record_origin(
+    command: Sequence[str], environment: Mapping[str, str], is_trainer: bool = False
+) -> Origin:
     try:
         cwd = os.getcwd()
     except FileNotFoundError:
         raise UserError("the current folder has been deleted. Change to another") from None
     recorded = {name: value for name, value in environment.items() if is_recorded(name, value)}
-    commit = _git("rev-parse", "HEAD")
-    changes = _git("status", "--porcelain", "--untracked-files=no") if commit else None
-    return Origin(
+    origin = Origin(
         cwd=cwd,
-        executable=_locate(program),
-        git_commit=commit,
-        git_dirty=None if changes is None else bool(changes),
+        executable=_locate(command[0]),
         variables=recorded,
         other_variables=sorted(environment.keys() - recorded.keys()),
     )
+    if not is_worth_recording(cwd, is_trainer):
+        return origin
+    return origin.with_code(version_of(find_project(cwd, command)))
 
 
 @remembered
@@ -52,16 +54,6 @@ def _locate(program: str) -> str:
         raise CommandNotFound(f'"{program}" is a file, but not a command. Run it as: {how}')
     hint = " To run a whole line, use: -- bash -c '...'" if " " in program else ""
     raise CommandNotFound(f'command "{program}" not found. Check its spelling and PATH.{hint}')
-
-
-@remembered
-def _git(*arguments: str) -> str | None:
-    command = ["git", "--no-optional-locks", *arguments]
-    try:
-        done = subprocess.run(command, capture_output=True, timeout=3, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return done.stdout.decode(errors="replace").strip()
 
 
 def differences(origin: Origin, caller: Mapping[str, str]) -> list[str]:

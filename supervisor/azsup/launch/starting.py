@@ -14,6 +14,7 @@ from azsup.runs import locks
 from azsup.runs.catalog import check_name, group_members, made_up_names
 from azsup.runs.folder import RunFolder
 from azsup.runs.home import runs_dir
+from azsup.runs.placeholders import with_own_values
 from azsup.runs.snapshot import Snapshot
 from azsup.schedulers import scheduler_for
 
@@ -65,7 +66,8 @@ def _create(draft: RunFolder, plan: Plan, name: str | None) -> tuple[RunFolder, 
         path = draft.path.with_name(candidate)
         if path.exists():
             continue
-        draft.write_spec(replace(plan.spec, name=candidate))
+        spec = replace(plan.spec, name=candidate)
+        draft.write_spec(with_own_values(spec, candidate) if spec.template else spec)
         draft.write_snapshot(replace(snapshot, dir=str(path)))
         try:
             draft.path.rename(path)

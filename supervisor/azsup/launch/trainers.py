@@ -32,10 +32,14 @@ def plan_trainer(
     config: Path | None = None,
     assignments: Sequence[str] = (),
     branch_from: str | None = None,
+    repeated: RunStatus | None = None,
     where: Where | None = None,
     force: bool = False,
 ) -> Plan:
-    """With `force`, a run is started even if it does not seem to fit in memory."""
+    """With `force`, a run is started even if it does not seem to fit in memory.
+
+    `repeated` is a run to take the settings from, as it began with them.
+    """
     where = where or Where()
     parent_name, checkpoint = split_reference(branch_from or "")
     parent = current_status(find_run(parent_name)) if branch_from else None
@@ -44,16 +48,23 @@ def plan_trainer(
         raise UserError(f'"{parent.name}" was trained by {made_by}, so --from cannot use it here')
     trainer = load_trainer(name or (parent and parent.spec.trainer) or DEFAULT_TRAINER)
     hardware = read_hardware()
-    profile = profile or (None if parent else "auto")
+    earlier = parent or repeated
+    if repeated and repeated.spec.fit_at_start and repeated.spec.profile == "auto":
+        profile = profile or "auto"  # It never met its hardware.
+    profile = profile or (None if earlier else "auto")
     picked_later = where.waits and is_auto(profile)
     layers = profile_layers(trainer, profile, hardware) if profile and not picked_later else []
     changes = user_layers(trainer, config, assignments)
     if parent:
         layers.append(_inherited(trainer, parent, changes, hardware, only_shape=bool(profile)))
+    if repeated:
+        layers += _repeated(trainer, repeated, changes, hardware, only_chosen=bool(profile))
     layers += changes
     resolved = resolve(trainer, layers, None if where.waits else hardware, check_memory=not force)
     if parent:
         _check_shape(trainer, parent.spec, resolved.settings)
+    if repeated and repeated.spec.branched_from:
+        _check_shape(trainer, repeated.spec, resolved.settings)
     resolved.model.check_inputs()
 
     placement, notes = place(where, _needs(resolved.model, None if picked_later else profile))
@@ -62,14 +73,15 @@ def plan_trainer(
         raise UserError(f"{trainer.name} trains in one process. Leave out --ranks and --nodes")
     if where.waits:
         notes.append("its settings will be fitted to the hardware that it is given")
-    plan = plan_placed(trainer_command(trainer.name, ranks, where.nodes), policy, placement, notes)
+    command = trainer_command(trainer.name, ranks, where.nodes)
+    plan = plan_placed(command, policy, placement, notes, is_trainer=True)
     spec = replace(
         plan.spec,
         name=trainer.name,
         trainer=trainer.name,
         profile="auto"
         if picked_later
-        else resolved.profile or (parent.spec.profile if parent else None),
+        else resolved.profile or (earlier.spec.profile if earlier else None),
         branched_from=parent.name if parent else None,
         settings=resolved.settings,
         fit_at_start=where.waits,
@@ -113,6 +125,21 @@ def _inherited(
     outdated = [] if only_shape else outdated_fits(trainer, parent.spec.settings, changes, hardware)
     values = {k: v for k, v in parent.chosen_values.items() if k in keys and k not in outdated}
     return Layer(f"run {parent.name}", values, notes=_refitting_notes(parent, outdated))
+
+
+def _repeated(
+    trainer: Trainer, run: RunStatus, changes: list[Layer], hardware: Hardware, only_chosen: bool
+) -> list[Layer]:
+    """With `only_chosen`, what a profile or the hardware had decided is left to the new ones."""
+    settings = run.spec.settings
+    if only_chosen:
+        decided = ("default", "profile", FITTED)
+        outdated = [key for key, each in settings.items() if each.source.startswith(decided)]
+    else:
+        outdated = outdated_fits(trainer, settings, changes, hardware)
+    kept = stored_layers(trainer, {k: each for k, each in settings.items() if k not in outdated})
+    notes = () if only_chosen else _refitting_notes(run, outdated)
+    return [*kept, Layer(f"run {run.name}", {}, notes=notes)]
 
 
 def _refitting_notes(status: RunStatus, outdated: list[str]) -> tuple[str, ...]:

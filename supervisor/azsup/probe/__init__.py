@@ -17,6 +17,9 @@ OFF, FAILURES, ALL = "off", "failures", "all"  # Trainers report all but their f
 # `sys` run at the start of every process, and so should import nothing until they are needed.
 MODULES = [
     # library, module, the least level that has it
+    ("sys", "frozen", FAILURES),
+    ("sys", "packages", FAILURES),
+    ("torch", "packages", FAILURES),
     ("sys", "uncaught", FAILURES),
     ("torch", "steps", ALL),
     ("torch", "protect.lr_scale", ALL),  # First, so that the rate on record is the one used.

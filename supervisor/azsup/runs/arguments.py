@@ -70,3 +70,53 @@ def typed(word: str) -> Any:
     if _NUMBER.fullmatch(word):
         return int(word) if word.lstrip("+-").isdecimal() else float(word)
     return {"true": True, "false": False}.get(word.lower(), word)
+
+
+def without_parameters(command: Sequence[str]) -> list[str]:
+    """The program, its launcher and its positional arguments."""
+    found = arguments(command, script_place(command) + 1)
+    taken = {place for each in found for place in range(each.start, each.end)}
+    return [word for place, word in enumerate(command) if place not in taken]
+
+
+def with_replacements(command: Sequence[str], changes: Sequence[str]) -> list[str]:
+    """Each flag or `key=value` of `changes` takes the place of its namesakes, or is added."""
+    script = script_place(command)
+    scopes = [*arguments(command, script + 1)], [*arguments(command[:script], 1)]
+    slots, added = [[word] for word in command], list[str]()
+    replaced: dict[str, int] = {}
+    for name, words in _groups(changes):
+        namesakes = ([each for each in scope if each.name == name] for scope in scopes)
+        old = next(filter(None, namesakes), [])
+        if name in replaced:  # Given twice, as for `action="append"`.
+            slots[replaced[name]] += words
+        elif not old:
+            added += words
+        elif len(words) > 1 or "=" in words[0]:  # A switch that is already there stays.
+            for each in old:
+                end = _list_end(command, each.end) if len(words) > 2 else each.end
+                slots[each.start : end] = [[] for _ in range(each.start, end)]
+            replaced[name] = old[0].start
+            # Hydra's +key=value must keep its plus.
+            marks = re.match(r"\+*", command[old[0].start]) if words[0][0].isalpha() else None
+            slots[old[0].start] = [(marks[0] if marks else "") + words[0], *words[1:]]
+    end = next((at for at in range(script + 1, len(command)) if command[at] == "--"), len(command))
+    return [word for slot in [*slots[:end], added, *slots[end:]] for word in slot]
+
+
+def _groups(words: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each argument's name and words. Words that belong to none have no name."""
+    at = 0
+    for each in arguments(words):
+        if each.start > at:
+            yield "", list(words[at : each.start])
+        at = _list_end(words, each.end) if each.end - each.start > 1 else each.end
+        yield each.name, list(words[each.start : at])
+    if at < len(words):
+        yield "", list(words[at:])
+
+
+def _list_end(words: Sequence[str], at: int) -> int:
+    while at < len(words) and not (words[at].startswith("-") or _ASSIGNMENT.fullmatch(words[at])):
+        at += 1
+    return at

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from azsup.hardware.processes import Identity, boot_id
 from azsup.runs.extremes import Extremes
+from azsup.runs.provenance import CodeChange, CodeVersion
 from azsup.runs.records import Timestamp
 from azsup.runs.spec import FORMAT_VERSION
 from azsup.runs.usage import RunUsage
@@ -285,6 +286,10 @@ class Snapshot:
     # Owner: runs/snapshot.py
     submitted: float = 0.0  # When it was last started or resumed: its place in the queue.
     attempt: Attempt | None = None
+
+    # Owner: keeper/provenance.py
+    code: CodeVersion | None = None  # Of the latest attempt.
+    code_change: CodeChange | None = None  # The latest.
 
     # Owner: keeper/liveness.py
     longest_quiet_s: float = 0.0

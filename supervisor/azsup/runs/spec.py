@@ -1,9 +1,10 @@
 """`spec.json`: what to run. It changes on a resume, and when a queued run meets its hardware."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from azsup.runs.goal import Goal
+from azsup.runs.provenance import CodeVersion
 from azsup.runs.records import Timestamp
 
 FORMAT_VERSION = 1
@@ -58,6 +59,20 @@ class Origin:
     variables: dict[str, str] = field(default_factory=dict)
     other_variables: list[str] = field(default_factory=list)
 
+    @property
+    def code(self) -> CodeVersion:
+        """When it was submitted."""
+        return CodeVersion(self.git_commit, self.git_dirty, self.code_digest)
+
+    def with_code(self, code: CodeVersion, frozen_code: str | None = None) -> "Origin":
+        return replace(
+            self,
+            git_commit=code.commit,
+            git_dirty=code.dirty,
+            code_digest=code.digest,
+            frozen_code=frozen_code,
+        )
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -87,6 +102,7 @@ class Spec:
     created: Timestamp
     command: list[str]
     template: list[str] | None = None  # The command before {name} and {dir} were filled in.
+    resume_template: list[str] | None = None  # The same of the policy's `resume_args`.
     trainer: str | None = None  # None for a plain command.
     profile: str | None = None
     branched_from: str | None = None

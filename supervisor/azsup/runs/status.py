@@ -16,6 +16,8 @@ from azsup.runs.goal import Goal, likely_main, lower_is_better
 from azsup.runs.in_force import settings_in_force, unread, values_of
 from azsup.runs.labels import Labels, project_of, read_labels
 from azsup.runs.metrics import strict_json
+from azsup.runs.outside_files import OutsideFile, outside_checkpoints
+from azsup.runs.provenance import CodeVersion
 from azsup.runs.reported_params import read_params
 from azsup.runs.rescue import rescue_path
 from azsup.runs.script_checkpoints import ScriptCheckpoint, read_script_checkpoints, work_since_save
@@ -161,6 +163,25 @@ class RunStatus:
     @property
     def project(self) -> str:
         return project_of(self.spec.origin.cwd)
+
+    @property
+    def code(self) -> CodeVersion:
+        """Of the latest attempt. Before the first, as it was submitted."""
+        return self.snapshot.code or self.spec.origin.code
+
+    @cached_property
+    def outside_checkpoints(self) -> list[OutsideFile]:
+        return outside_checkpoints(self.folder, self.snapshot)
+
+    @property
+    def outside_bytes(self) -> int:
+        return sum(each.size_bytes for each in self.outside_checkpoints if not each.overwritten)
+
+    @property
+    def size_bytes(self) -> int | None:
+        """Its folder, and the checkpoints that its script wrote elsewhere."""
+        own = self.snapshot.size_bytes
+        return (own or 0) + self.outside_bytes if self.outside_bytes else own
 
     @property
     def script(self) -> str:
@@ -309,11 +330,13 @@ class RunStatus:
             "elapsed_s": self.elapsed_s,
             "gpu_util_percent": usage.gpu_util_percent,
             "gpu_bytes": usage.gpu_bytes,
-            "size_bytes": snapshot.size_bytes,
+            "size_bytes": self.size_bytes,
+            "outside_bytes": self.outside_bytes,
             "pending": self.pending,
             "command": mask_command(self.spec.command),
             "created": self.spec.created,
             "project": self.project,
+            "code": {"commit": self.code.commit, "dirty": self.code.dirty},
             "params": mask_values(self.params),
             "tags": self.labels.tags,
             "note": self.labels.note and mask_text(self.labels.note),

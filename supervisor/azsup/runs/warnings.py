@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from azsup.runs.provenance import CodeChange
 from azsup.runs.snapshot import NonFinite, Snapshot
 
 DISK_FULL = "the disk is full: output and metrics are being dropped, and a save would fail"
@@ -27,6 +28,8 @@ def warnings_of(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
         yield "rescue_skipped", snapshot.rescue_skipped
     if snapshot.cancelled:
         yield "cancelled", snapshot.cancelled
+    if snapshot.code_change:
+        yield "code", code_change_text(snapshot.code_change)
 
 
 def stall_text(stall: str) -> str:
@@ -36,6 +39,13 @@ def stall_text(stall: str) -> str:
 def non_finite_text(name: str, since: NonFinite) -> str:
     at = "" if since.step is None else f" at step {since.step}"
     return f"{name} is {'NaN' if since.is_nan else 'infinite'}{at}"
+
+
+def code_change_text(change: CodeChange) -> str:
+    when = f"between attempts {change.since_attempt} and {change.attempt}"
+    when = when if change.since_attempt else "since it was submitted"
+    commits = f" (from {change.before} to {change.after})" if change.after.commit else ""
+    return f"its code has changed {when}{commits}. --snapshot would have kept the submitted code"
 
 
 def gpu_failure_text(failure: str) -> str:

@@ -2,13 +2,10 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 from azsup.errors import UserError, did_you_mean
-from azsup.runs.home import runs_dir
-from azsup.runs.spec import Spec
+from azsup.runs.placeholders import OWN
 
-OWN = ("name", "dir")  # Each run's.
 _PLACEHOLDER = re.compile(r"(?<![$@%{\\])\{([A-Za-z_][\w.-]*)\}")
 
 
@@ -18,13 +15,6 @@ def substitute(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
         return list(words)
     pattern = re.compile("|".join(re.escape(f"{{{key}}}") for key in values))
     return [pattern.sub(lambda found: values[found[0][1:-1]], word) for word in words]
-
-
-def with_own_values(spec: Spec, name: str) -> Spec:
-    """The spec of the run of this name, with `{name}` and `{dir}` filled in."""
-    own = {"name": name, "dir": str(runs_dir() / name)}
-    policy = replace(spec.policy, resume_args=substitute(spec.policy.resume_args, own))
-    return replace(spec, name=name, command=substitute(spec.command, own), policy=policy)
 
 
 def check_placeholders(

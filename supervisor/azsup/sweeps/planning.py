@@ -7,9 +7,9 @@ from azsup.errors import UserError
 from azsup.launch.plans import Plan
 from azsup.remembering import remembering
 from azsup.runs.catalog import all_runs, check_name, group_members, made_up_names
+from azsup.runs.placeholders import with_own_values
 from azsup.runs.sweeps import SweepFolder
 from azsup.sweeps.grids import Point
-from azsup.sweeps.placeholders import with_own_values
 
 
 def plan_sweep(

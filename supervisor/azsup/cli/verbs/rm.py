@@ -1,27 +1,79 @@
+import contextlib
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
 from azsup.cli import options
 from azsup.errors import UserError
 
+if TYPE_CHECKING:
+    from azsup.runs.outside_files import OutsideFile
+
 EXAMPLE = "azsup rm old-run older-run"
 
+Left = dict[str, tuple["OutsideFile", str]]
+"""By path, each checkpoint outside a removed run's folder, and where that run was started."""
 
-def command(runs: options.Runs) -> None:
-    """Delete ended runs or sweeps, with their checkpoints. A live run is refused."""
+
+def command(
+    runs: options.Runs,
+    checkpoints: Annotated[
+        bool, typer.Option("--checkpoints", help="Also delete those that a script saved elsewhere.")
+    ] = False,
+) -> None:
+    """Delete ended runs or sweeps, with all that is in their folders. A live run is refused."""
     from azsup.cli.display import say
+    from azsup.launch.leftovers import remove_unused_snapshots
     from azsup.launch.removing import remove_run
     from azsup.runs.catalog import find_runs, group_of
+    from azsup.runs.status import RunStatus
     from azsup.sweeps.steering import remove_if_empty
 
-    refusals, sweeps = [], set()
+    refusals, sweeps, left = [], set(), Left()
     # Every name is looked up first, so that a typo removes nothing.
     for folder in {each.name: each for name in runs for each in find_runs(name)}.values():
         sweeps.add(group_of(folder))
+        own: Left = {}
+        with contextlib.suppress(UserError):  # One that cannot be read can still be removed.
+            status = RunStatus.stored(folder)
+            own = {each.path: (each, status.spec.origin.cwd) for each in status.outside_checkpoints}
         try:
             remove_run(folder)
         except UserError as error:
             refusals.append(str(error))
         else:
             say(f"removed {folder.name}")
+            # Of several runs that wrote one path, the last one counts.
+            left |= {p: each for p, each in own.items() if p not in left or not each[0].overwritten}
     for sweep in filter(None, sweeps):
         remove_if_empty(sweep)
+    remove_unused_snapshots()
+    if left:
+        _delete(left) if checkpoints else _name(left)
     if refusals:
         raise UserError("\n".join(refusals))
+
+
+def _name(left: Left) -> None:
+    from azsup.cli.display import print_table, say
+    from azsup.units import format_bytes
+
+    say("left these checkpoints, which a script saved (rm --checkpoints deletes such files too):")
+    print_table([[format_bytes(each.size_bytes), each.path] for each, _ in left.values()], indent=2)
+
+
+def _delete(left: Left) -> None:
+    from azsup.cli.display import say
+    from azsup.launch.leftovers import delete_checkpoint, stored_runs
+    from azsup.units import format_bytes
+
+    others = {
+        each.path
+        for run in stored_runs()
+        for each in run.outside_checkpoints
+        if not each.overwritten
+    }
+    for saved, cwd in left.values():
+        why_not = delete_checkpoint(saved, cwd, others)
+        size = format_bytes(saved.size_bytes)
+        say(f"left {saved.path}: {why_not}" if why_not else f"deleted {saved.path} ({size})")

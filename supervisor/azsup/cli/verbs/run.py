@@ -22,7 +22,10 @@ def command(
 
     if launch.name is not None:
         check_name(launch.name)
-    plan = launch.plan(context.obj)
+    carry_out(launch.plan(context.obj), launch, detach)
+
+
+def carry_out(plan: "Plan", launch: Launch, detach: bool) -> None:
     if launch.dry_run:
         _describe(plan)
     else:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from azsup.code import frozen
 from azsup.hardware import cgroups, processes
 from azsup.hardware.processes import Process
 from azsup.keeper.process import shim, tree
@@ -98,9 +99,11 @@ class Attempts:
         folder, records = self._folder, self._folder.attempt_file(attempt.number)
         environment = for_attempt(base, folder.path, attempt.token, spec)
         folder.with_reserve(lambda: files.append(records, {"attempt": attempt.number}))
+        words = spec.command + (spec.policy.resume_args if attempt.number > 1 else [])
+        executable, *command = frozen.with_copies(spec.origin, [spec.origin.executable, *words])
         job = {
-            "executable": spec.origin.executable,
-            "command": spec.command + (spec.policy.resume_args if attempt.number > 1 else []),
+            "executable": executable,
+            "command": command,
             "cwd": spec.origin.cwd,
             "environment": environment | allocation.variables,
             "cpus": allocation.cpus,
