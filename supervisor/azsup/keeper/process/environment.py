@@ -8,6 +8,7 @@ from pathlib import Path
 from azsup import probe
 from azsup.client.link import ATTEMPT_VARIABLE, RUN_VARIABLE, SLURM_STEP_VARIABLE
 from azsup.hardware import processes
+from azsup.remembering import remembered
 from azsup.runs.secrets import mask_text
 from azsup.runs.spec import Origin, Spec
 
@@ -27,6 +28,7 @@ def is_recorded(name: str, value: str) -> bool:
     return bool(_LOCATING.fullmatch(name)) and not secret
 
 
+@remembered
 def callers_environment() -> dict[str, str]:
     """This process's variables, as the user gave them."""
     variables = without_ours(os.environ)

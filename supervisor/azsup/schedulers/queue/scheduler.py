@@ -115,7 +115,8 @@ class QueueScheduler(Scheduler):
             queue, old = self._queue_on(snapshot.host), self._ticket_of(snapshot)
             if (submitter := read_submitter(old.path)) is None:
                 raise UserError(f'run "{self.folder.name}" is no longer queued')
-            snapshot = replace(snapshot, submitted=next(queue.tickets(), old).joined - 0.001)
+            first = queue.first_joined() or snapshot.submitted
+            snapshot = replace(snapshot, submitted=first - 0.001)
             submitter.write(self._ticket_of(snapshot).path)
             self.folder.write_snapshot(snapshot)
             old.remove()

@@ -30,10 +30,6 @@ class Ticket:
     run: RunFolder
 
     @property
-    def joined(self) -> float:
-        return float(self.path.name.split("-", 2)[1])
-
-    @property
     def is_bare(self) -> bool:
         """An empty ticket holds a place only while its run has a keeper.
 
@@ -61,32 +57,35 @@ class Queue:
     def ticket(self, run: RunFolder, joined: float) -> Ticket:
         return Ticket(self.path / f"{_PREFIX}{joined:020.6f}-{run.name}", run)
 
-    def tickets(self) -> Iterator[Ticket]:
+    def first_joined(self) -> float | None:
+        return next((float(name.split("-", 2)[1]) for name in self._names()), None)
+
+    def _names(self) -> list[str]:
         try:
-            names = sorted(name for name in os.listdir(self.path) if name.startswith(_PREFIX))
+            return sorted(name for name in os.listdir(self.path) if name.startswith(_PREFIX))
         except OSError:
-            return
-        for name in names:
-            yield Ticket(self.path / name, RunFolder(self._runs_dir / name.split("-", 2)[-1]))
+            return []
 
     def ready(self) -> Iterator[Ticket]:
         """The tickets of runs that could start, in order. Those of no waiting run are removed."""
         has_ended = functools.cache(self._has_ended)
-        for ticket in self.tickets():
-            run = ticket.run
-            if any((run.wanted_dir / flag).exists() for flag in ("pause", "stop")):
+        for name in self._names():
+            # Plain strings at first: the head looks past a whole paused sweep at every tick.
+            run_dir = f"{self._runs_dir}/{name.split('-', 2)[-1]}"
+            if any(os.path.exists(f"{run_dir}/wanted/{flag}") for flag in ("pause", "stop")):
                 continue
             try:
-                after = _predecessor(ticket.path, run.path)
+                after = _predecessor(name, run_dir)
                 if after is not None and not has_ended(after):
                     continue
+                ticket = Ticket(self.path / name, run := RunFolder(Path(run_dir)))
                 if locks.is_held(run.keeper_lock):
                     yield ticket
                     continue
                 snapshot = run.read_snapshot()
             except UserError:  # It cannot be read, and `status` says so.
-                if not run.path.exists():
-                    ticket.remove()
+                if not os.path.exists(run_dir):
+                    (self.path / name).unlink(missing_ok=True)
                 continue
             if snapshot.state.ended or self.ticket(run, snapshot.submitted).path != ticket.path:
                 self._remove_unless_renewed(ticket)
@@ -115,15 +114,15 @@ class Queue:
         """See that the head has a keeper."""
         if time.monotonic() - self._checked_at < unless_within_s:
             return
-        self._checked_at = time.monotonic()
         if is_mine(self.path) and (head := self.head()):
             give_keeper(head)
+        self._checked_at = time.monotonic()
 
 
 @functools.lru_cache(maxsize=4096)
-def _predecessor(ticket: Path, run: Path) -> str | None:
-    """Cached by ticket, since the head looks past all the blocked ones at every tick."""
-    return RunFolder(run).read_spec().placement.after
+def _predecessor(ticket: str, run_dir: str) -> str | None:
+    """Cached by the ticket's name, which is new whenever the spec is."""
+    return RunFolder(Path(run_dir)).read_spec().placement.after
 
 
 @functools.cache
