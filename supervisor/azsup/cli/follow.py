@@ -27,6 +27,7 @@ from azsup.runs.text import inert
 from azsup.schedulers import scheduler_for
 from azsup.units import format_duration, format_progress
 
+_SHOWN_EVENTS = ("retry", "signal", "keeper", "warning", "setting", "alert", "rewind")
 _POLL_S = 0.1
 _DRAW_INTERVAL_S = 0.25
 _PLAIN_INTERVAL_S = 15.0
@@ -69,7 +70,7 @@ class Follower:
         self._journal_offset = 0 if from_start else files.size(folder.journal_file)
         self._shown_at = time.monotonic()
         self._shown_state = State.STARTING
-        self._interactive = False
+        self._interactive, self._last_said = False, ""
 
     def follow(self, stopper: StopOnSignal | None = None) -> int:
         """Until the run ends. Prints its summary, and returns its exit status."""
@@ -120,7 +121,9 @@ class Follower:
         self._print_output(lines or [])
         for entry in entries:
             event, state = entry.event, entry.state
-            if event in ("retry", "signal", "keeper", "warning", "setting") or state == "stopping":
+            # A NaN is a warning while it lasts, and an alert too: it is said once.
+            if (event in _SHOWN_EVENTS or state == "stopping") and entry.text != self._last_said:
+                self._last_said = entry.text if event == "warning" else ""
                 hurry = state == "stopping" and self._interactive
                 again = " (Ctrl-C skips the wait)" if hurry and "waiting" in entry.text else ""
                 say(f"azsup: {entry.text}{again}", "yellow")

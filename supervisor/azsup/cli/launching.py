@@ -95,7 +95,21 @@ class Launch:
         _option("--resume-args", "ARGS", "Added to the command on later attempts.", "Supervision"),
     ] = ""
     notify: Annotated[
-        str | None, _option("--notify", "COMMAND", "Run it on an end or a stall.", "Supervision")
+        list[str] | None,
+        _option("--notify", "URL|COMMAND", "Tell you of an end, a stall or an alert.", "Alerts"),
+    ] = None
+    notify_on: Annotated[
+        str | None,
+        _option(
+            "--notify-on", "EVENTS", "Any of ended, stalled, alert, rewind and retry.", "Alerts"
+        ),
+    ] = None
+    alerts: Annotated[
+        list[str] | None, _option("--alert", "RULE", "Raise an alert: 'grad_norm>100'.", "Alerts")
+    ] = None
+    stop_when: Annotated[
+        list[str] | None,
+        _option("--stop-when", "RULE", "Stop safely, as finished: 'val_loss plateau 5'.", "Alerts"),
     ] = None
     no_probe: Annotated[
         bool, _option("--no-probe", None, "Do not look inside its Python processes.", "Supervision")
@@ -188,22 +202,26 @@ class Launch:
         )
 
     def policy(self) -> "Policy":
+        from azsup.notify.targets import with_notifications
+        from azsup.runs.rules import parse_rule
         from azsup.runs.spec import Policy
 
         if self.guard and self.no_probe:
             raise UserError("--guard works from inside the script. Leave out --no-probe")
-        return Policy(
+        policy = Policy(
             timeout_s=options.seconds("--timeout", self.timeout),
             stall_timeout_s=options.seconds("--stall-timeout", self.stall_timeout),
             grace_s=options.seconds("--grace", self.grace, zero_ok=True) or 0.0,
             stop_signal=options.signal_name(self.stop_signal),
             retries=self.retries,
             resume_args=options.resume_args(self.resume_args),
-            notify=self.notify,
+            alert_rules=[str(parse_rule(text)) for text in self.alerts or []],
+            stop_rules=[str(parse_rule(text)) for text in self.stop_when or []],
             probe=not self.no_probe,
             rescue=not self.no_rescue,
             guard=self.guard,
         )
+        return with_notifications(policy, self.notify or [], self.notify_on, not self.dry_run)
 
     def _check_command(self, command: Sequence[str]) -> None:
         if not command:

@@ -66,7 +66,8 @@ def _trouble(status: RunStatus) -> Iterator[Section]:
         yield "what to do", [cause.fix] if cause.fix else []
     elif snapshot.last_failure and not status.state.ended:
         yield "retried for", [f"{snapshot.last_failure.kind}: {snapshot.last_failure.message}"]
-    yield "warning", [text(warning, "yellow") for _, warning in status.warnings]
+    yield "reason", [status.end_reason] if status.end_reason else []
+    yield "warning", [text(warning, "yellow") for _, warning in status.troubles]
     yield "waiting for", [snapshot.waiting_for] if snapshot.waiting_for else []
     yield "pending", list(status.pending)
 

@@ -72,6 +72,8 @@ def _state(status: RunStatus) -> Text:
         state.append_text(text(f" ({snapshot.cause.kind})"))
     elif not status.state.ended and status.warnings:
         state.append(f" (! {status.warnings[0][0]})", "yellow")
+    elif snapshot.alerts:
+        state.append(f" (! {snapshot.alerts[-1].kind})", "yellow")
     return state
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from azsup.hardware import processes
 from azsup.hardware.processes import Process
 from azsup.keeper.diagnosis import causes
-from azsup.keeper.notify import Notifier
 from azsup.keeper.observations import Fault
 from azsup.keeper.process.stacks import save_stacks
 from azsup.keeper.raised import BlockedExits
@@ -36,9 +35,9 @@ class Stall:
 
 class Liveness:
     def __init__(
-        self, folder: RunFolder, spec: Spec, snapshot: Snapshot, notifier: Notifier
+        self, folder: RunFolder, spec: Spec, snapshot: Snapshot, on_stall: Callable[[str], None]
     ) -> None:
-        self._folder, self._spec, self._snapshot, self._notifier = folder, spec, snapshot, notifier
+        self._folder, self._spec, self._snapshot, self._on_stall = folder, spec, snapshot, on_stall
         self._repeats, self._exits = Repeats(), BlockedExits(folder, spec.policy)
         self._offset = snapshot.attempt.output_start if snapshot.attempt else 0
         self._done: float | None = None
@@ -97,7 +96,7 @@ class Liveness:
         if self._find_stall(attempt, now_s) != stall:
             return None
         stacks = save_stacks(alive, self._folder.stacks_file(attempt.number))
-        self._notifier.send("stalled", self._snapshot, "stall", stall.message)
+        self._on_stall(stall.message)
         if stall.fatal:
             return Fault("stall", causes.STALL.cause(stacks, stall.message))
         attempt.stall = stall.message

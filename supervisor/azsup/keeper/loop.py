@@ -16,12 +16,13 @@ from azsup.hardware.processes import Identity
 from azsup.keeper import states
 from azsup.keeper.actions import Action, Do, Journal, Lower, Start
 from azsup.keeper.diagnosis import causes
+from azsup.keeper.diagnosis.alerts.alerter import Alerter
 from azsup.keeper.diagnosis.postmortem import find_cause, masked
 from azsup.keeper.ingest.intake import Intake
 from azsup.keeper.liveness import Liveness
-from azsup.keeper.notify import Notifier
 from azsup.keeper.observations import (
     Alive,
+    Fault,
     Idle,
     News,
     Observations,
@@ -37,6 +38,7 @@ from azsup.keeper.publishing import Publisher
 from azsup.keeper.states import Ended, Exiting, Pausing, Queued, Requeued, Running, Stopping
 from azsup.keeper.telemetry.monitor import Monitor
 from azsup.keeper.transitions import state_entry, transition
+from azsup.notify.notifier import Notifier
 from azsup.runs import in_force
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, Cause, Ending, Snapshot, State
@@ -61,11 +63,12 @@ class Keeper:
         self.folder, self.spec, self.snapshot = folder, spec, snapshot
         self.environment, self.scheduler = environment, scheduler
         self.run, self.wanted = states.load(snapshot), Wanted()
-        self.intake = Intake(folder, snapshot, scrape=spec.trainer is None)
+        self.notifier = Notifier(environment, partial(folder.journal, "warning"))
+        self.alerter = Alerter(lambda: self.status, self.notifier)
+        self.intake = Intake(folder, snapshot, spec.trainer is None, self.alerter.on_value)
         self.publisher = Publisher(folder, snapshot)
         self.monitor = Monitor(folder, spec, snapshot, environment)
-        self.notifier = Notifier(folder, spec, environment)
-        self.liveness = Liveness(folder, spec, snapshot, self.notifier)
+        self.liveness = Liveness(folder, spec, snapshot, self.alerter.on_stall)
         self.attempts = Attempts(folder, scheduler.attempt_lock, self.notifier.sessions)
         self._rebooted, self._record = False, ShimRecord()
 
@@ -175,12 +178,16 @@ class Keeper:
         if self.monitor.due():
             members = self.attempts.members(attempt)
             self.attempts.remember(attempt, members)
-            self.monitor.sample(attempt, members)
+            if sample := self.monitor.sample(attempt, members):
+                self.alerter.on_sample(sample)
             self.intake.find_event_files(members)
+        self.alerter.on_tick()
         working = isinstance(self.run.state, Running | Pausing) and not attempt.at_safe_point
         fault = None
         if working and not (record.command_gone or self.intake.behind):
             fault = self.liveness.check(attempt, lambda: self.attempts.members(attempt))
+        if rule := self.snapshot.met_rule:
+            fault = Fault("rule", None, rule)
         trainer = processes.find(attempt.trainer) if attempt.frozen else None
         return Alive(
             launched=bool(record.trainer or attempt.trainer),
@@ -202,6 +209,7 @@ class Keeper:
         snapshot.clock.halt(exited)
         at = time.time() - (time.monotonic() - exited if exited else 0)
         _read_to_the_end(snapshot, self.intake, attempt, at)
+        self.alerter.on_tick(ended=True)
         self.monitor.rest()
         if self.spec.fit_at_start and self.folder.spec_file.exists():
             self.spec = self.folder.read_spec()
@@ -229,6 +237,8 @@ class Keeper:
         match action:
             case Journal(event, text, facts):
                 self.folder.journal(event, text, **facts)
+                if event == "retry":
+                    self.notifier.send("retry", self.status)
             case Do.PUBLISH:
                 self.publisher.snapshot()
             case Do.ADMIT:
@@ -255,6 +265,7 @@ class Keeper:
         variables = {**self.environment, **allocation.variables}
         record_attempt(self.folder, self.spec, snapshot, attempt.number, variables)
         self.monitor.pin(variables)
+        self.alerter.begin_attempt()
         # Written first: a keeper that follows must know of every attempt that may exist.
         self.publisher.orders(self.wanted, self.spec.policy)
         self.publisher.snapshot()

@@ -39,8 +39,7 @@ def serve(mode: str, path: Path, lock: int | None) -> int:
         os.close(lock)  # The run can be resumed or removed while its --notify runs.
     scheduler.close()
     if snapshot.state.ended:
-        facts = (snapshot.cause.kind, snapshot.cause.message) if snapshot.cause else ()
-        keeper.notifier.send("ended", snapshot, *facts)
+        keeper.notifier.send("ended", keeper.status)
     keeper.notifier.finish()
     return int(snapshot.state in (State.FAILED, State.LOST))
 

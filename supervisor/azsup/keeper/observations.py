@@ -36,7 +36,7 @@ class Fault:
     """A reason of the keeper's own to end an attempt."""
 
     reason: Reason
-    cause: Cause
+    cause: Cause | None  # None if it is no failure.
     why: str = ""  # For the journal, if not the cause's message.
 
 

@@ -179,7 +179,8 @@ def _watch(run: Lifecycle, news: Alive, seen: Observations, wanted: Wanted) -> S
     if wanted.release:
         return stop("release", "to free its memory")
     if fault := news.fault:
-        return stop(fault.reason, fault.why or fault.cause.message, fault.cause)
+        why = fault.why or (fault.cause.message if fault.cause else "")
+        return stop(fault.reason, why, fault.cause)
     return _pause_or_run(run, news, seen, wanted) if news.launched else (run, [])
 
 
@@ -221,7 +222,7 @@ def _settle(run: Lifecycle, news: Over, seen: Observations, wanted: Wanted) -> S
     heard_late = reason == "leftovers" and interruption and interruption.signalled
     if reason != "interrupted" and not heard_late:
         interruption = None
-    asked = reason in ("stop", "release")
+    asked = reason in ("stop", "release", "rule")
     failed = None if asked or interruption else cause
     text = f"attempt {news.number} " + (f"failed: {failed.message}" if failed else "ended")
     facts = {"attempt": news.number, "exit_code": news.exit_code, "cause": failed}
@@ -240,7 +241,7 @@ def _settle(run: Lifecycle, news: Over, seen: Observations, wanted: Wanted) -> S
         step = _yield_to(run, interruption, seen, wanted)
     elif reason in ("release", "interrupted"):
         step = _between_attempts(replace(run, state=Starting()), Idle(), seen, wanted)
-    elif cause is None:
+    elif cause is None or reason == "rule":
         step = _end(run, State.FINISHED)
     else:
         step = _retry_or_fail(run, cause, news, seen, wanted)

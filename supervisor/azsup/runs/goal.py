@@ -37,14 +37,14 @@ class Goal:
         return cls(name.strip(), lowest)
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     """`valLoss`, `val/loss` and `VAL_LOSS` are all "val loss"."""
     return " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower()))
 
 
 @functools.lru_cache(4096)
 def lower_is_better(name: str) -> bool:
-    return bool(_LOWER_IS_BETTER.search(_words(name)))
+    return bool(_LOWER_IS_BETTER.search(words_of(name)))
 
 
 def likely_main(names: Iterable[str]) -> str | None:
@@ -54,7 +54,7 @@ def likely_main(names: Iterable[str]) -> str | None:
 
 @functools.lru_cache(4096)
 def _preference(name: str) -> tuple[int, int, int]:
-    words = _words(name)
+    words = words_of(name)
     if _NO_RESULT.search(words):
         return 4, 0, 0
     held_out = 0 if _HELD_OUT.search(words) else 1 if _TEST.search(words) else None

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from azsup.hardware.processes import Identity, boot_id
+from azsup.runs.alerts import Alert
 from azsup.runs.extremes import Extremes
 from azsup.runs.provenance import CodeChange, CodeVersion
 from azsup.runs.records import Timestamp
@@ -20,7 +21,9 @@ from azsup.runs.spec import FORMAT_VERSION
 from azsup.runs.usage import RunUsage
 
 # Why an attempt is being ended. "leftovers" are the processes of a trainer that is already gone.
-Reason = Literal["stop", "release", "timeout", "stall", "raised", "interrupted", "leftovers"]
+Reason = Literal[
+    "stop", "release", "timeout", "stall", "raised", "rule", "interrupted", "leftovers"
+]
 
 
 class State(enum.StrEnum):
@@ -314,6 +317,10 @@ class Snapshot:
     result: list[str] = field(default_factory=list)
     offsets: dict[str, int] = field(default_factory=dict)  # How far each source has been read.
 
+    # Owner: keeper/diagnosis/alerts/
+    alerts: list[Alert] = field(default_factory=list)
+    met_rule: str | None = None  # How a rule of `--stop-when` was met.
+
     # Owner: runs/in_force.py
     applied: dict[str, Any] = field(default_factory=dict)  # Live settings that the trainer took.
     lowered: dict[str, int] = field(default_factory=dict)  # After running out of memory.
@@ -353,6 +360,8 @@ class Snapshot:
             restart_at_s=None,
             failures=0,
             unsaved=None,
+            alerts=[],
+            met_rule=None,
             cancelled=None,
             furthest_step=None,
             non_finite={},

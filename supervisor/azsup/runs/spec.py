@@ -26,10 +26,18 @@ class Policy:
     stop_signal: str = "TERM"
     retries: int | None = None  # None: 3 once there is a checkpoint to go back to, else 0.
     resume_args: list[str] = field(default_factory=list)
-    notify: str | None = None
+    notify: str | None = None  # A command.
+    notify_urls: list[str] = field(default_factory=list)  # The names of the files that hold them.
+    notify_on: list[str] | None = None
+    alert_rules: list[str] = field(default_factory=list)
+    stop_rules: list[str] = field(default_factory=list)
     probe: bool = True
     rescue: bool = True
     guard: bool = False
+
+    @property
+    def notifies(self) -> bool:
+        return bool(self.notify or self.notify_urls)
 
 
 @dataclass(frozen=True)

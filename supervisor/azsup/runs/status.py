@@ -104,6 +104,20 @@ class RunStatus:
         return warnings
 
     @property
+    def end_reason(self) -> str | None:
+        """Why it finished before its command was done, if it did."""
+        return self.snapshot.met_rule if self.state is State.FINISHED else None
+
+    @property
+    def troubles(self) -> list[tuple[str, str]]:
+        """The alerts that no warning repeats, newest first, and then the warnings."""
+        warnings = self.warnings
+        alerts = [(each.kind, each.message) for each in reversed(self.snapshot.alerts)]
+        return [
+            each for each in alerts if all(each[1] not in text for _, text in warnings)
+        ] + warnings
+
+    @property
     def pending(self) -> list[str]:
         """Requests that have not been carried out yet."""
         wanted, snapshot = self.wanted, self.snapshot
@@ -246,11 +260,18 @@ class RunStatus:
 
     @property
     def checkpoint(self) -> str | None:
-        """The newest good one: the run's own, or a rescue checkpoint."""
-        own, rescue = self._own_checkpoint, self.snapshot.rescue
-        if own is None or (rescue and rescue.time > own.time):
-            return self.rescue_checkpoint or (own.path if own else None)
-        return own.path
+        newest = self.newest_checkpoint
+        return newest.path if newest else None
+
+    @property
+    def newest_checkpoint(self) -> Checkpoint | None:
+        """The newest good one: reported by the run, or rescued."""
+        rescue, path = self.snapshot.rescue, self.rescue_checkpoint
+        known = [
+            self._own_checkpoint,
+            Checkpoint(path, rescue.step, rescue.time) if rescue and path else None,
+        ]
+        return max(filter(None, known), key=lambda each: each.time, default=None)
 
     @property
     def _own_checkpoint(self) -> Checkpoint | None:
@@ -343,6 +364,11 @@ class RunStatus:
             "best": goal
             and best
             and {"metric": goal.metric, "value": best.value, "step": best.step},
+            "alerts": [
+                {"kind": each.kind, "message": each.message, "step": each.step, "time": each.time}
+                for each in snapshot.alerts
+            ],
+            "reason": self.end_reason,
             "warnings": [text for _, text in self.warnings],
         }
         return {key: strict_json(value) for key, value in facts.items()}

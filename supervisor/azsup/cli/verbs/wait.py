@@ -1,18 +1,52 @@
+from typing import Annotated
+
 import typer
 
 from azsup.cli import options
 
-EXAMPLE = "azsup wait my-run && azsup export my-run --out model"
+EXAMPLE = "azsup wait my-run --until alert --until 'val_loss<0.1' --json"
 
 
-def command(run: options.RunOrGroup) -> None:
+def command(
+    run: options.RunOrGroup,
+    until: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="alert|checkpoint|end|RULE",
+            help="Return at the first of these, also if it has already happened. May be repeated.",
+        ),
+    ] = None,
+    newer_than: Annotated[
+        float,
+        typer.Option(
+            metavar="TIME",
+            show_default=False,
+            help="Pass over events up to the last answer's time.",
+        ),
+    ] = 0.0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a short verdict as JSON.")] = False,
+) -> None:
     """Wait for a run to end, and exit with its status. Ctrl-C leaves the run going."""
+    import json
+
+    from azsup.cli.display import say
     from azsup.cli.follow import Follower
     from azsup.cli.tables import print_ranking
+    from azsup.launch import waiting
     from azsup.launch.requests import wait_for
     from azsup.runs.catalog import find_runs
 
+    conditions = [waiting.parse_condition(text) for text in until or [waiting.END]]
     folders = find_runs(run)
+    if as_json or conditions != [waiting.END]:
+        found = waiting.first_happening(folders, conditions, newer_than)
+        verdict = waiting.verdict(found)
+        lines = [f"{verdict['name']}: {verdict['event']}: {verdict['message']}", verdict["advice"]]
+        for line in [json.dumps(verdict)] if as_json else filter(None, lines):
+            say(line)
+        if found.event == waiting.END:  # An end that was not asked for is no success.
+            raise typer.Exit(found.status.exit_status or int(waiting.END not in conditions))
+        return
     if folders[0].name == run:
         raise typer.Exit(Follower(folders[0], from_start=False, with_output=False).follow())
     statuses = [wait_for(folder, lambda status: False) for folder in folders]

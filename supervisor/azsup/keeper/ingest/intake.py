@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from azsup.hardware.processes import Process
 from azsup.keeper.ingest.events import EventLog
-from azsup.keeper.ingest.metrics import Metrics
+from azsup.keeper.ingest.metrics import Metrics, OnValue
 from azsup.keeper.ingest.positions import Positions
 from azsup.keeper.ingest.printed import Printed
 from azsup.keeper.ingest.source import LOGGERS, OUTPUT, Source
@@ -18,13 +18,15 @@ _EVENT_BYTES = 2 << 20
 
 
 class Intake:
-    def __init__(self, folder: RunFolder, snapshot: Snapshot, scrape: bool) -> None:
+    def __init__(
+        self, folder: RunFolder, snapshot: Snapshot, scrape: bool, on_value: OnValue | None = None
+    ) -> None:
         """Without `scrape`, as for a trainer, only what it reports is taken."""
         self._folder, self._snapshot, self._scrape = folder, snapshot, scrape
         self.events = EventLog(folder, snapshot)
         self.behind = False  # Events are still unread, so the phases on record are old.
         reports = self._reports = Reports(folder, snapshot)
-        self._metrics = Metrics(folder, snapshot)
+        self._metrics = Metrics(folder, snapshot, on_value)
         self._positions = Positions(folder, snapshot, self._metrics)
         self._tensorboard = TensorBoard(snapshot)
         self._printed = Printed(folder, snapshot, self.events.add_params)

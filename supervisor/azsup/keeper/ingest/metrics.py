@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+from collections.abc import Callable
 
 from azsup.keeper.ingest.source import (
     CLIENT,
@@ -23,6 +24,8 @@ from azsup.runs.snapshot import Attempt, NonFinite, Snapshot
 from azsup.runs.status import is_broken
 from azsup.runs.warnings import MOST_NON_FINITE, non_finite_text
 
+OnValue = Callable[[str, float, float | None], None]  # A name, its value and its step.
+
 _MOST_METRICS = 1000
 _LONGEST_NAME = 200
 
@@ -35,8 +38,8 @@ def key_of(name: str) -> str:
 
 
 class Metrics:
-    def __init__(self, folder: RunFolder, snapshot: Snapshot) -> None:
-        self._folder, self._snapshot = folder, snapshot
+    def __init__(self, folder: RunFolder, snapshot: Snapshot, on_value: OnValue | None) -> None:
+        self._folder, self._snapshot, self._on_value = folder, snapshot, on_value
         self._first_steps: dict[str, float] = {}
 
     def take(self, attempt: Attempt, source: Source, records: list[Record]) -> None:
@@ -108,6 +111,8 @@ class Metrics:
                 note_value(snapshot.extremes, name, value, step)
                 if is_broken(value) or snapshot.non_finite:
                     self._watch_finite(name, value, step)
+                if self._on_value:
+                    self._on_value(name, value, step)
 
     def _watch_finite(self, name: str, value: float, step: float | None) -> None:
         broken = self._snapshot.non_finite

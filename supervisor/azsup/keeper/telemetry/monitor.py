@@ -14,7 +14,7 @@ from azsup.runs import files, warnings
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, Snapshot
 from azsup.runs.spec import Spec
-from azsup.runs.usage import RunUsage
+from azsup.runs.usage import RunUsage, UsageSample
 from azsup.runs.usage_log import UsageWriter
 
 _MEASURE_INTERVAL_S = 20.0
@@ -42,14 +42,14 @@ class Monitor:
     def due(self) -> bool:
         return time.monotonic() >= self._sample_at
 
-    def sample(self, attempt: Attempt, members: Sequence[Process]) -> None:
+    def sample(self, attempt: Attempt, members: Sequence[Process]) -> UsageSample | None:
         snapshot, folder, now = self._snapshot, self._folder, time.monotonic()
         self._sample_at = now + interval_s(now - self._started_at)
         try:
             sample = self._sampler.sample(members, snapshot)
         except Exception:
             traceback.print_exc()  # An odd /proc or driver must not leave the run unwatched.
-            return
+            return None
         sample.attempt, sample.state = attempt.number, snapshot.state
         sample.phase = snapshot.phase.name if snapshot.phase else None
         snapshot.usage = sample.run
@@ -68,6 +68,7 @@ class Monitor:
                 with contextlib.suppress(OSError):
                     os.truncate(folder.keeper_log, _LOG_BYTES)
             snapshot.size_bytes = folder.measure()
+        return sample
 
     def rest(self) -> None:
         """No attempt is running."""

@@ -189,6 +189,7 @@ def _finish_stop() -> None:
             time.sleep(4 * _PEER_POLL_S)  # The others go first, or they would fail on our leaving.
         _Rescue.passed_on, number = True, _Rescue.stop[0]
         if _Rescue.replaced.get(number) is signal.SIG_DFL:
+            hooks.finish()
             ctypes.CDLL(None).signal(number, None)  # Unlike Python's, it works from any thread.
         os.kill(os.getpid(), number)
 

@@ -77,7 +77,7 @@ class QueueScheduler(Scheduler):
             return status
         if status.wanted.stop:
             # Only a keeper runs --notify. A stopped sweep would send a thousand.
-            if not (starts and self.spec.policy.notify and not self.spec.group):
+            if not (starts and self.spec.policy.notifies and not self.spec.group):
                 return Outcome(State.STOPPED)
             give_keeper(ticket)
         elif starts:
