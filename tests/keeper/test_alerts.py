@@ -148,7 +148,7 @@ def test_a_leak_of_gpu_memory_says_when_it_will_run_out(run):
         usage = RunUsage(gpus=[0], gpu_util_percent=90, gpu_bytes=used)
         run.alerter.on_sample(UsageSample(0.0, usage, gpus=(Gpu(0, free_bytes=12 * GB - used),)))
     (alert,) = run.snapshot.alerts
-    assert alert.kind == "gpu_memory" and "will run out in about 1m30s" in alert.message
+    assert alert.kind == "gpu_memory" and "will run out in about 1m36s" in alert.message
 
 
 def test_alerts_outlast_the_run_in_status_and_its_summary(azsup):

@@ -29,7 +29,7 @@ class Message:
 
 
 def describe(event: str, status: RunStatus, alert: Alert | None = None) -> Message:
-    name, snapshot, metric = status.name, status.snapshot, _metric(status)
+    name, snapshot, metric = status.name, status.snapshot, _metric(status, alert)
     run = shlex.quote(name)
     if alert:
         title = f"{name} has stalled" if alert.kind == "stall" else f"{name}: {alert.kind} alert"
@@ -53,10 +53,10 @@ def describe(event: str, status: RunStatus, alert: Alert | None = None) -> Messa
     return Message(title, "; ".join(filter(None, [what, *more])), metric, advice, is_bad=is_bad)
 
 
-def _metric(status: RunStatus) -> str | None:
+def _metric(status: RunStatus, alert: Alert | None) -> str | None:
     if (main := status.main_metric) is None:
         return None
-    (name, value), step = main, status.snapshot.step
+    (name, value), step = main, alert.step if alert else status.snapshot.step
     text = f"{name} {format_number(value)}" + ("" if step is None else f" at step {step:,}")
     best = status.best_of(status.goal_for(name))
     return (

@@ -70,7 +70,7 @@ class _Curve:
 
 
 class DivergingLoss(Watcher):
-    """Any loss that jumps to a thousand times all before it, and a training loss that stays at twice
+    """A loss that jumps to a thousand times all before it, or a training loss that stays at twice
     its start and four times its best."""
 
     def __init__(self, status: RunStatus) -> None:
