@@ -2,6 +2,7 @@
 
 import math
 import random
+import time
 from dataclasses import replace
 
 from azsup.hardware.gpus import Gpu, GpuProcess
@@ -41,6 +42,26 @@ def log_metrics(folder, records, node="node7"):
 
 def write_output(folder, data, start=0):
     (folder.output_dir / f"log.{start:015}").write_bytes(data)
+
+
+def script_run(home, name, lr, script="train.py", steps=100, age_s=60, **spec):
+    """Its validation loss is lowest, at 1 + `lr`, at step 50."""
+    records = [
+        {"step": n, "time": 1e9 + n, "loss": 1 / (n + 1), "lr": lr, "epoch": n // 10}
+        | ({} if n % 10 else {"val_loss": 1 + lr + abs(n - 50) / 100})
+        for n in range(steps)
+    ]
+    latest = {k: v for each in records for k, v in each.items() if k not in ("step", "time")}
+    command, created = ["python", script, "--lr", str(lr)], time.time() - age_s
+    snapshot = Snapshot(State.FINISHED, metrics=latest)
+    folder = empty_run(home, name, snapshot, command=command, created=created, **spec)
+    log_metrics(folder, records)
+    return folder
+
+
+def sweep(home):
+    for number, lr in enumerate([0.3, 0.1, 0.2], 1):
+        script_run(home, f"rates-{number}", lr, group="rates", grid={"lr": str(lr)})
 
 
 def recorded_run(home, name, *, seed=0, rate=1.0, gpus=1, spec=None, **state):

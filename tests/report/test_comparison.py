@@ -1,6 +1,6 @@
 import pytest
 
-from azsup.report.comparison import differences, experiments, spread
+from azsup.report.comparison import Comparison, spread
 from azsup.series.series import Curve
 from tests.report.recorded import recorded_run
 
@@ -17,9 +17,10 @@ def test_runs_of_a_group_that_differ_only_in_seed_are_one_experiment(tmp_path):
         )
 
     runs = [run("g-1", 1, 1.0, "g"), run("g-2", 2, 1.0, "g"), run("g-3", 1, 2.0, "g")]
-    compared = experiments([*runs, run("alone", 3, 1.0, None)])
-    assert [each.label for each in compared] == ["rate=1.0 (2 seeds)", "g-3", "alone"]
-    assert differences(compared) == {"seed": ["1,2", "1", "3"], "rate": ["1.0", "2.0", "1.0"]}
+    compared = Comparison([*runs, run("alone", 3, 1.0, None)])
+    labels = [each.label for each in compared.experiments]
+    assert labels == ["seed=1 rate=2.0", "seed=3 rate=1.0", "seed=1,2 rate=1.0 (2 seeds)"]
+    assert compared.differences == {"seed": ["1", "3", "1,2"], "rate": ["2.0", "1.0", "1.0"]}
 
 
 def test_the_spread_is_the_mean_and_range_of_the_runs_that_got_that_far():

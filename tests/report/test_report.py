@@ -1,3 +1,4 @@
+import csv
 import math
 import re
 from html.parser import HTMLParser
@@ -5,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 
 from azsup.runs.snapshot import Cause, State
-from tests.report.recorded import empty_run, log_metrics, recorded_run
+from tests.report.recorded import empty_run, log_metrics, recorded_run, script_run, sweep
 
 
 class Page(HTMLParser):
@@ -38,7 +39,7 @@ def test_a_report_of_real_runs_stands_alone_with_plots_causes_and_phases(azsup):
     azsup("run", "--name", "bad", "--", *command, "bad", expect=1)
     assert "wrote report.html" in azsup("report", "good", "bad").stdout
     page = Page((azsup.cwd / "report.html").read_text())
-    for fact in ("the data ran out", "fitting", "Settings that differ", "train.py bad"):
+    for fact in ("the data ran out", "fitting", "What else differs", "train.py bad"):
         assert fact in page.text
     labels = [attributes.get("aria-label") for _, attributes in page.elements]
     assert {"loss by step", "loss by time"} <= set(labels)
@@ -69,6 +70,43 @@ def test_a_group_is_plotted_as_mean_and_spread_over_its_seeds(azsup):
     assert "rate=1 (2 seeds)" in html and "rate=2 (2 seeds)" in html
     chart = Page(re.search(r'<svg[^>]*"win_rate by step".*?</svg>', html)[0])
     assert (chart.count("line"), chart.count("band")) == (2, 2)
+
+
+def test_a_sweep_leads_with_a_ranked_table_and_plots_its_metric_against_each_parameter(azsup):
+    sweep(azsup.home)
+    html = azsup("report", "rates", "--out", "-").stdout
+    rows = [Page(row.replace("</t", " </t")).text.split() for row in html.split("<tr>")[1:5]]
+    assert rows[0][:6] == ["#", "Run", "lr", "Best", "val_loss", "At"]
+    assert [row[:5] for row in rows[1:]] == [
+        ["1", "rates-2", "0.1", "1.1", "50"],
+        ["2", "rates-3", "0.2", "1.2", "50"],
+        ["3", "rates-1", "0.3", "1.3", "50"],
+    ]
+    points = Page(re.search(r'<svg[^>]*"val_loss against lr".*?</svg>', html)[0]).elements
+    places = sorted((float(at["cx"]), -float(at["cy"])) for tag, at in points if tag == "circle")
+    assert len(places) == 3 and places == sorted(places, key=lambda place: place[1])
+    assert "<title>lr=0.1</title>" in html and "lr by step" not in html
+
+
+def test_one_run_has_training_beside_validation_and_its_restart_marked(azsup):
+    folder = script_run(azsup.home, "r", 0.1)
+    folder.journal("attempt", "attempt 2 started", attempt=2, time=1e9 + 200)
+    log_metrics(folder, [{"step": n, "time": 1e9 + 201 + n, "loss": 2 - n / 50} for n in range(50)])
+    html = azsup("report", "r", "--out", "-").stdout
+    chart = Page(re.search(r'<svg[^>]*"loss, val_loss by step".*?</svg>', html)[0])
+    assert (chart.count("earlier"), chart.count("mark")) == (1, 1)
+    assert "attempt 2 started" in chart.text
+
+
+def test_the_metrics_of_a_sweep_or_several_runs_make_one_csv(azsup):
+    sweep(azsup.home)
+    script_run(azsup.home, "=other", 0.5, steps=2)
+    rows = list(csv.DictReader(azsup("metrics", "rates", "=other", "--csv").stdout.splitlines()))
+    assert list(rows[0])[:4] == ["run", "params.lr", "step", "time"] and len(rows) == 302
+    assert [(row["run"], row["params.lr"]) for row in rows[100::200]] == [
+        ("rates-2", "0.1"),
+        ("'=other", "0.5"),
+    ]
 
 
 def test_tensorboard_reads_the_export_and_a_second_one_replaces_the_first(azsup):

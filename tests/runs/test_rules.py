@@ -1,9 +1,14 @@
+import math
+import os
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from azsup.errors import UserError
-from azsup.runs.extremes import note_value
+from azsup.runs import files
+from azsup.runs.extremes import note_value, scanned
 from azsup.runs.rules import Comparison, Plateau, parse_rule
 
 NAN = float("nan")
@@ -61,3 +66,21 @@ def test_a_plateau_counts_the_values_since_the_best():
     lowest, highest = extremes["loss"]
     assert (lowest.value, lowest.step, highest.value) == (1, 2, 3)
     assert [Plateau("loss", count).holds(lowest) for count in (3, 4)] == [True, False]
+
+
+def test_a_scan_finds_what_the_keeper_would_have_even_in_a_folder_it_cannot_write(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(files, "SLICE_BYTES", 500)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    rng, expected, path = random.Random(0), {}, tmp_path / "metrics.jsonl"
+    for step in range(500):
+        value = rng.choice([math.nan, *[round(rng.gauss(0, 1 + step), 0)] * 60])
+        note_value(expected, "a", value, step)
+        files.append(path, {"step": step, "a": value})
+    (tmp_path / "spec.json").write_text("{}")
+    assert scanned([path], tmp_path / "extremes.json") == expected
+    path.write_text("")
+    assert scanned([path], tmp_path / "extremes.json") == expected
+    assert not (tmp_path / "extremes.json").exists()

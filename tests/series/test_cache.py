@@ -90,4 +90,4 @@ def test_a_timeline_comes_back_from_the_cache(tmp_path, monkeypatch):
 
 def test_what_a_series_stores_changes_only_with_the_cache_s_version():
     keys = "count _size _closed _open _broken _step _last _last_time _infinities _curve"
-    assert (caching.VERSION, list(Series().state_dict())) == (1, keys.split())
+    assert (caching.VERSION, list(Series().state_dict())) == (2, keys.split())

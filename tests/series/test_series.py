@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from azsup.client.link import Link
 from azsup.report.scales import place_scale, row_scale, value_scale
 from azsup.runs import files
-from azsup.series.history import History, read_slice
+from azsup.series.history import History
 from azsup.series.series import MOST_BUCKETS, Series
 from tests.report.recorded import empty_run, log_metrics
 
@@ -132,5 +132,31 @@ def test_a_long_file_as_the_client_writes_it_is_sketched_and_read_fast(tmp_path,
     history = History.of_metrics(folder)
     history.read()
     assert history.is_sketch and len(history.curve("loss").means) == 200
-    assert read_slice(folder.report_files("metrics")[0], 0)[0][0]["loss"] == 0.5
+    assert files.read_slice(folder.report_files("metrics")[0], 0)[0][0]["loss"] == 0.5
     assert history.read_all().curve("loss").last == 99_999.5
+
+
+def test_a_restart_from_zero_supersedes_a_pass_and_a_return_to_a_checkpoint_does_not():
+    steps = [*range(50), *range(30, 80), *range(60)]
+    curve = curve_of(list(range(len(steps))), steps)
+    assert curve.superseded("step") == {0, 1} and not curve.superseded("time")
+    assert not curve_of(list(range(100)), steps[:100]).superseded("step")
+    assert curve.means[curve.nearest("step", 10.2)] == 110
+    assert curve.means[curve.nearest("step", 70)] == 90 and curve.nearest("step", 500) is None
+
+
+def test_a_window_cuts_a_line_where_it_crosses_the_edges():
+    part = curve_of([0, 10, 30], [0, 10, 20]).within("step", 5, 15)
+    assert (part.steps, part.means) == ((5, 10, 15), (5, 10, 20))
+
+
+@pytest.mark.parametrize("low", [0, 12_345, 19_900])
+def test_a_part_of_a_long_history_is_read_again_value_by_value(tmp_path, low):
+    folder = empty_run(tmp_path, "r")
+    log_metrics(folder, [{"step": n, "time": 5.0 + n, "a": n % 7} for n in range(20_000)])
+    history = History.of_metrics(folder).read_all()
+    times = history.curve("a").times_of("step", low, low + 99)
+    part = history.between(*times, only=["a"]).read_all().curve("a")
+    assert history.curve("a").bucket_size == 32 and part.bucket_size == 1
+    assert list(part.times) == list(part.steps)
+    assert set(range(low, low + 100)) <= set(part.steps) and len(part.steps) < 400

@@ -12,7 +12,7 @@ from tests.tui.watching import watching
 
 
 def listed(screen):
-    return re.findall(r"│ [▸ ][◆ ] (\w+) +(?:player|command)", screen.text)
+    return re.findall(r"│ [▸ ][◆ ] (\w+) +player", screen.text)
 
 
 def three_runs(home):
@@ -30,11 +30,12 @@ async def test_runs_are_selected_sorted_and_filtered_by_key_and_mouse(azsup):
         assert "╭ apple" in screen.text
         await screen.click("cherry")
         assert "╭ cherry" in screen.text
-        await screen.press("o")
+        await screen.press("o", "o")
         assert listed(screen) == ["apple", "banana", "cherry"]
-        await screen.click("METRIC")
-        await screen.press("O")
+        await screen.click("BEST")
         assert listed(screen) == ["cherry", "banana", "apple"]
+        await screen.press("O")
+        assert listed(screen) == ["apple", "banana", "cherry"]
         await screen.press("slash", *"stop", "enter")
         assert listed(screen) == ["apple"] and "╭ apple" in screen.text
         await screen.press("slash", "z", "enter")
@@ -71,7 +72,9 @@ async def test_marked_runs_are_compared_with_the_settings_that_differ(azsup):
         await screen.press("space", "end", "space", "8")
         await screen.until("┤")
         table = screen.text[screen.text.index("Differences") :]
-        assert re.search(r"cherry +1 +2\.0", table) and re.search(r"banana +[\d.]+ +1\.0", table)
+        assert re.search(r"cherry +1 .* 2\.0", table) and re.search(
+            r"banana +[\d.]+ .* 1\.0", table
+        )
         assert "apple" not in table and "workers" not in table
         await screen.press("down")
         await screen.until(lambda: "╭ loss" in screen.text and "┤" in screen.text)

@@ -1,8 +1,11 @@
 """The keys that change a run, pressed on real runs."""
 
+import contextlib
 import os
 import shutil
 import signal
+
+from textual.widgets.select import InvalidSelectValueError
 
 from tests.tui.watching import watching
 
@@ -100,10 +103,14 @@ async def test_a_plug_in_says_what_to_show_and_what_a_steps_through(azsup, quick
 
 
 async def test_a_new_run_is_previewed_checked_started_and_extended(azsup, quick_trainer):
+    def offers(trainer):
+        with contextlib.suppress(InvalidSelectValueError):
+            screen.app.screen.query_one("#trainer").value = trainer
+            return True
+
     async with watching() as screen:
         await screen.press("n")
-        await screen.until_dialog("SOURCE")
-        screen.app.screen.query_one("#trainer").value = "quick"
+        await screen.until(lambda: "python train.py" in screen.dialog and offers("quick"))
         await screen.until_dialog("duel_mode")
         await screen.press(*"round=3", "enter")
         await screen.until_dialog("Did you mean rounds?")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections import defaultdict
 from xml.etree import ElementTree
@@ -32,6 +33,12 @@ class Watcher:
     @property
     def notices(self):
         return " ".join(str(toast.render()) for toast in self.app.screen.query("Toast"))
+
+    def lit_keys(self):
+        """Of the footer's keys that steer."""
+        main, footer = self.app.main, self.text.split("\n")[-1]
+        keys = re.finditer(r"(?<!\S)[pascren](?= )", footer)
+        return [key[0] for key in keys if main.get_style_at(key.start(), main.size.height - 1).bold]
 
     async def press(self, *keys):
         await self.pilot.press(*keys)

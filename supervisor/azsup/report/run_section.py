@@ -3,26 +3,36 @@
 import time
 from collections.abc import Iterator
 
+from azsup.experiments.parameters import parameter_text
 from azsup.insight.why import Explanation, explain
-from azsup.report.charts import COLOURS, line_chart, timeline_chart
+from azsup.report.charts import line_chart, timeline_chart
+from azsup.report.checkpoints import list_checkpoints
+from azsup.report.comparison import COLOURS
 from azsup.report.markup import Html, table, tag
 from azsup.report.panels import read_panels
 from azsup.runs.secrets import command_text, mask_value
 from azsup.runs.status import RunStatus
 from azsup.series.timeline import Timeline
 from azsup.series.usage import usage_history
-from azsup.units import setting_text
+from azsup.units import format_bytes, format_number, setting_text
 
 _TIMELINE_SLOTS = 200
 
 
-def run_section(status: RunStatus, anchor: str, is_open: bool) -> Html:
+def run_section(status: RunStatus, timeline: Timeline, anchor: str, is_open: bool) -> Html:
     """The cause and the result are always in sight; among many runs, the rest is folded."""
-    timeline, explanation = Timeline(status.folder).read_all(), explain(status)
+    explanation = explain(status)
     details = [
         *_phases(status, timeline, explanation),
         *_usage(status),
-        tag("div", _settings(status), _launch(status), *_panels(status), class_="columns"),
+        tag(
+            "div",
+            _settings(status),
+            _launch(status),
+            *_checkpoints(status),
+            *_panels(status),
+            class_="columns",
+        ),
         _journal(timeline),
     ]
     state = tag("span", status.state.value, class_=status.state.value)
@@ -103,10 +113,12 @@ def _settings(status: RunStatus) -> Html:
         ]
         for key, each in status.settings.items()
     ]
+    parameters = (
+        [] if status.spec.trainer else [k for k in status.params if k not in status.settings]
+    )
     rows += [
-        [key, mask_value(key, value), "sweep"]
-        for key, value in status.spec.grid.items()
-        if not status.spec.trainer
+        [key, parameter_text(status, key), "sweep" * (key in status.spec.grid)]
+        for key in parameters
     ]
     if not rows:
         return Html("")
@@ -114,20 +126,29 @@ def _settings(status: RunStatus) -> Html:
 
 
 def _launch(status: RunStatus) -> Html:
-    spec, attempt, origin = status.spec, status.snapshot.attempt, status.spec.origin
+    spec, attempt = status.spec, status.snapshot.attempt
     facts = {
         "Command": None if spec.trainer else command_text(spec.command),
         "Profile": spec.profile,
         "Branched from": spec.branched_from,
         "Started": time.strftime("%Y-%m-%d %H:%M", time.localtime(spec.created)),
         "Host": status.snapshot.host,
-        "Commit": origin.git_commit
-        and origin.git_commit[:12] + " with changes" * bool(origin.git_dirty),
+        "Commit": status.code.commit and status.code,
         "Attempts": attempt and attempt.number,
-        "Best checkpoint": status.best_checkpoint,
     }
     rows = [[key, str(value)] for key, value in facts.items() if value]
     return tag("div", tag("h3", "Launch"), table([], rows))
+
+
+def _checkpoints(status: RunStatus) -> Iterator[Html]:
+    rows = [
+        [each.path, each.kind, format_number(each.step), format_bytes(each.size_bytes)]
+        for each in list_checkpoints(status)
+    ]
+    if rows:
+        yield tag(
+            "div", tag("h3", "Checkpoints"), table(["Path", "", "Step", "Size"], rows, (2, 3))
+        )
 
 
 def _panels(status: RunStatus) -> Iterator[Html]:

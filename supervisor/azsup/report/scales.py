@@ -67,6 +67,11 @@ def place_scale(places: Iterable[float], most_ticks: int, is_time: bool, growing
     high = max(high, low + 1, low + abs(low) * 1e-9)
     if growing:
         high = _outwards(low, high, max(1.0, _round_step((high - low) / 16)))[1]
+    return window_scale(low, high, most_ticks, is_time)
+
+
+def window_scale(low: float, high: float, most_ticks: int, is_time: bool) -> Scale:
+    """Steps or seconds from exactly `low` to `high`."""
     least = max(1.0, (high - low) / max(1, most_ticks))
     step = _round_step(least)
     if is_time:

@@ -3,12 +3,14 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from azsup.runs import files
+from azsup.runs.home import cache_dir
 from azsup.runs.records import RecordError, decode
 
 _MOST_METRICS = 1000
@@ -53,6 +55,8 @@ def scanned(metric_files: Iterable[Path], cache: Path) -> Extremes:
 
     `cache` remembers how far they were read, so only the first look takes long.
     """
+    if not (os.access(cache.parent, os.W_OK) and cache.parent.stat().st_uid == os.geteuid()):
+        cache = _stand_in_for(cache)
     try:
         scan = decode(_Scan, files.read(cache))
     except RecordError:
@@ -61,18 +65,41 @@ def scanned(metric_files: Iterable[Path], cache: Path) -> Extremes:
     for path in metric_files:
         while True:
             offset = scan.offsets.get(path.name, 0)
-            records, scan.offsets[path.name] = files.read_from(path, offset)
+            records, scan.offsets[path.name] = files.read_slice(path, offset)
             if scan.offsets[path.name] == offset:
                 break
-            for record in records:
-                _note_record(scan.extremes, record)
+            _note_records(scan.extremes, records)
     with contextlib.suppress(OSError):
-        if scan.offsets != before and cache.parent.stat().st_uid == os.geteuid():
+        if scan.offsets != before:
             files.replace(cache, scan)
     return scan.extremes
 
 
-def _note_record(extremes: Extremes, record: Mapping[str, Any]) -> None:
-    for name, value in record.items():
-        if name not in ("step", "time") and isinstance(value, int | float):
-            note_value(extremes, name, value, record.get("step"))
+def _stand_in_for(cache: Path) -> Path:
+    """For a folder that is read-only or another user's. Its spec tells it from a later one."""
+    import hashlib
+
+    with contextlib.suppress(OSError):
+        key = os.fsencode(cache) + cache.with_name("spec.json").read_bytes()
+        cache = cache_dir() / "series" / f"{hashlib.sha256(key).hexdigest()[:32]}.json"
+        cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return cache
+
+
+def _note_records(extremes: Extremes, records: list[dict[str, Any]]) -> None:
+    """As `note_value` for each value, but several times faster where all of them are finite."""
+    for name in dict.fromkeys(chain.from_iterable(records)):
+        if name in ("step", "time"):
+            continue
+        holders = [record for record in records if isinstance(record.get(name), int | float)]
+        values, pair = [record[name] for record in holders], extremes.get(name)
+        if not (pair and values and all(abs(value) < 1e300 for value in values)):
+            for record in holders:
+                note_value(extremes, name, record[name], record.get("step"))
+            continue
+        for side, pick in enumerate((min, max)):
+            pair[side].age += len(values)
+            if (value := pick(pair[side].value, *values)) != pair[side].value:
+                step = holders[at := values.index(value)].get("step")
+                known = step if isinstance(step, int | float) else None
+                pair[side] = Extreme(value, known, len(values) - 1 - at)

@@ -9,6 +9,8 @@ from typing import Any
 
 from azsup.runs.records import dumps
 
+SLICE_BYTES = 1 << 17  # The parser holds the interpreter's lock for one slice.
+
 
 def replace(path: Path, content: Any, *, durable: bool = False) -> None:
     """Write JSON so that a reader sees the old file or the new one, never a part."""
@@ -86,6 +88,22 @@ def read_from(
             except (ValueError, RecursionError):
                 pass  # Torn by a crash or a full disk.
     return records, offset + end
+
+
+def read_slice(
+    path: Path, offset: int, until: int | None = None
+) -> tuple[list[dict[str, Any]], int]:
+    """`read_from`, several times faster where no line is torn."""
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        with path.open("rb") as file:
+            file.seek(offset)
+            data = file.read(SLICE_BYTES if until is None else min(SLICE_BYTES, until - offset))
+        if (end := data.rfind(b"\n")) > 0:
+            lines = filter(None, data[:end].split(b"\n"))  # The client leaves empty ones between.
+            records = json.loads(b"[%b]" % b",".join(lines))
+            if set(map(type, records)) == {dict}:
+                return records, offset + end + 1
+    return read_from(path, offset, until=until)
 
 
 def read_tail(path: Path, most_bytes: int) -> list[dict[str, Any]]:

@@ -52,6 +52,10 @@ def likely_main(names: Iterable[str]) -> str | None:
     return min(names, key=_preference, default=None)
 
 
+def by_importance(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=_preference)
+
+
 @functools.lru_cache(4096)
 def _preference(name: str) -> tuple[int, int, int]:
     words = words_of(name)

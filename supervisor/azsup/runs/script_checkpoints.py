@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
-from azsup.runs.records import RecordError, decode
+from azsup.runs.records import RecordError, Timestamp, decode
 from azsup.runs.snapshot import Snapshot
 from azsup.runs.spec import FORMAT_VERSION
 
@@ -19,7 +19,7 @@ _FILE = "script_checkpoints.json"
 class ScriptCheckpoint:
     path: str  # A file or a folder.
     step: int | None
-    time: float
+    time: Timestamp
     size_bytes: int
     # These know it again once the script has renamed it.
     inode: int

@@ -39,6 +39,7 @@ class RunStatus:
     # and whether it is the scheduler that has paused the run.
     noticed: dict[str, str] = field(default_factory=dict)
     suspended: bool = False
+    known_extremes: Extremes | None = None  # From a reader that cannot wait for a scan.
 
     @classmethod
     def stored(cls, folder: RunFolder) -> "RunStatus":
@@ -243,10 +244,18 @@ class RunStatus:
 
     @cached_property
     def _extremes(self) -> Extremes:
-        snapshot, folder = self.snapshot, self.folder
-        if snapshot.missed_metrics or (snapshot.metrics and not snapshot.extremes):
-            return scanned(folder.report_files("metrics"), folder.path / "extremes.json")
-        return snapshot.extremes
+        if self.known_extremes is not None:
+            return self.known_extremes
+        return self.scan_extremes() if self.needs_scan else self.snapshot.extremes
+
+    @property
+    def needs_scan(self) -> bool:
+        """Whether its keeper did not see every value, so that its best ones take reading."""
+        snapshot = self.snapshot
+        return snapshot.missed_metrics or bool(snapshot.metrics and not snapshot.extremes)
+
+    def scan_extremes(self) -> Extremes:
+        return scanned(self.folder.report_files("metrics"), self.folder.path / "extremes.json")
 
     @property
     def main_metric(self) -> tuple[str, float] | None:

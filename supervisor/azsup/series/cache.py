@@ -16,7 +16,7 @@ from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.home import cache_dir
 
-VERSION = 1
+VERSION = 2
 _WORTH_SAVING_BYTES = 1 << 20
 _SAVE_MIDWAY_BYTES = 64 << 20  # So that a first look that is cut short still helps the next.
 _FINGERPRINT_BYTES = 4096

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from azsup.runs import files
+from azsup.runs.files import SLICE_BYTES, read_slice
 from azsup.runs.folder import RunFolder
 from azsup.runs.metrics import AXES
 from azsup.series.cache import Cache, State
@@ -18,23 +19,9 @@ from azsup.series.series import Curve, Series
 Record = dict[str, Any]
 
 MOST_NAMES = 1000
-_SLICE_BYTES = 1 << 17  # The parser holds the interpreter's lock for one slice.
+_NEAR_BYTES = 1 << 11
 _SKETCH_ABOVE_BYTES = 4 << 20
 _SKETCH_RECORDS = 200
-
-
-def read_slice(path: Path, offset: int) -> tuple[list[Record], int]:
-    """`files.read_from`, several times faster where no line is torn."""
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        with path.open("rb") as file:
-            file.seek(offset)
-            data = file.read(_SLICE_BYTES)
-        if (end := data.rfind(b"\n")) > 0:
-            lines = filter(None, data[:end].split(b"\n"))  # The client leaves empty ones between.
-            records = json.loads(b"[%b]" % b",".join(lines))
-            if set(map(type, records)) == {dict}:
-                return records, offset + end + 1
-    return files.read_from(path, offset)
 
 
 class History:
@@ -52,6 +39,8 @@ class History:
         self._offsets: dict[Path, int] = {}
         self._series: dict[str, Series] = {}
         self._sketch: dict[str, Series] | None = None
+        self._times: tuple[float, float] | None = None  # To read only the records between them.
+        self._ends: dict[Path, int] = {}
         self.began: float | None = None
         self.fraction_read = 0.0
 
@@ -61,6 +50,13 @@ class History:
         if only is not None:
             cache = Cache(folder, f"metrics {sorted(only)}", fallback="metrics")
         return cls(lambda: folder.report_files("metrics"), only, cache=cache)
+
+    def between(self, first_s: float, last_s: float, only: Collection[str]) -> "History":
+        """Another history, of a part of this one's time. It has yet to be read."""
+        part = History(self._paths, only, self._flatten)
+        part.began = began = self.began or 0.0
+        part._times = began + first_s, began + last_s
+        return part
 
     @property
     def is_sketch(self) -> bool:
@@ -87,7 +83,7 @@ class History:
 
     def read(self) -> bool:
         """Take a slice of each file that has grown. Returns whether more is waiting."""
-        sizes = {path: files.size(path) for path in self._paths()}
+        sizes = {path: self._ends.get(path) or files.size(path) for path in self._paths()}
         if not self._offsets and sizes:
             self._offsets = self._load_cached() or self._begin(sizes)
             if self.is_sketch:
@@ -96,10 +92,10 @@ class History:
         for path in self._offsets | sizes:
             offset = self._offsets.get(path, 0)
             if sizes.get(path, 0) > offset:
-                records, end = read_slice(path, offset)
+                records, end = read_slice(path, offset, self._ends.get(path))
                 self._offsets[path] = end
                 self.add(records)
-                if end - offset > _SLICE_BYTES // 2 or offset < end < sizes[path]:
+                if end - offset > SLICE_BYTES // 2 or offset < end < sizes[path]:
                     waiting = True
                     break  # Older files first, so that a series stays in order.
         if not waiting:
@@ -132,6 +128,12 @@ class History:
         """Put the files in order of their first record, and sketch them if they are long."""
         firsts = {path: _timed(_records_at(path, [0])) for path in sizes}
         order = sorted(sizes, key=lambda path: [first["time"] for first in firsts[path]])
+        if self._times:
+            first, last = self._times
+            ends = {path: _offset_at(path, last)[1] for path in order}
+            self._ends = {path: end for path, end in ends.items() if end < sizes[path]}
+            sizes |= self._ends
+            return {path: _offset_at(path, first)[0] for path in order}
         if sum(sizes.values()) > _SKETCH_ABOVE_BYTES:
             sketch: dict[str, Series] = {}
             for path in order:
@@ -178,6 +180,16 @@ def _by_name(records: list[Record], only: Collection[str] | None) -> dict[str, l
 def _timed(records: list[Record]) -> list[Record]:
     numbers = (float, int)
     return [r for r in records if isinstance(at := r.get("time"), numbers) and 0 <= at < 1e11]
+
+
+def _offset_at(path: Path, moment: float) -> tuple[int, int]:
+    """Two offsets close together, between which the records pass this time."""
+    low, high = 0, files.size(path)
+    while high - low > _NEAR_BYTES:
+        middle = (low + high) // 2
+        found = _timed(_records_at(path, [middle]))
+        low, high = (middle, high) if found and found[0]["time"] < moment else (low, middle)
+    return low, high + _NEAR_BYTES
 
 
 def _records_at(path: Path, offsets: Sequence[int]) -> list[Record]:

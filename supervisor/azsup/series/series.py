@@ -6,9 +6,10 @@ however far the series is thinned.
 
 import math
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -31,6 +32,8 @@ class Curve:
     means: Sequence[float] = ()
     broken: Sequence[tuple[float, float]] = ()  # The step and time of NaNs and infinities.
     last: float | None = None
+    bucket_size: int = 1
+    is_counted: bool = False  # It was logged without steps, so these count its values.
     _stretches: dict[Axis, list[tuple[int, int]]] = field(default_factory=dict, init=False)
 
     def along(self, axis: Axis) -> Sequence[float]:
@@ -53,14 +56,69 @@ class Curve:
         ends = [xs[at] for start, end in self.stretches(axis) for at in (start, end - 1)]
         return ends + self.broken_along(axis)
 
+    @cached_property
+    def varies(self) -> bool:
+        return bool(self.broken) or min(self.lows, default=0) < max(self.highs, default=0)
+
+    def superseded(self, axis: Axis) -> set[int]:
+        """The stretches after which another began from as early, as a restart from zero does."""
+        xs, found, earliest = self.along(axis), set(), math.inf
+        for number, (start, end) in reversed(list(enumerate(self.stretches(axis)))):
+            if earliest <= xs[start] + (xs[end - 1] - xs[start]) / 20:
+                found.add(number)
+            earliest = min(earliest, xs[start])
+        return found
+
+    def nearest(self, axis: Axis, place: float) -> int | None:
+        """The bucket closest to a place, in the last stretch that reaches it."""
+        xs = self.along(axis)
+        for start, end in reversed(self.stretches(axis)):
+            reach = (xs[end - 1] - xs[start]) / max(1, end - start - 1) / 2
+            if xs[start] - reach <= place <= xs[end - 1] + reach:
+                after = bisect_left(xs, place, start, end - 1)
+                return min(after, max(start, after - 1), key=lambda at: abs(xs[at] - place))
+        return None
+
+    def times_of(self, axis: Axis, low: float, high: float) -> tuple[float, float]:
+        """The times between which lie all the values from `low` to `high`, and their neighbours."""
+        xs, times, found = self.along(axis), [-math.inf, *self.times, math.inf], list[float]()
+        for start, end in self.stretches(axis):
+            if low <= xs[end - 1] and (high >= xs[start] or not found):
+                first, last = bisect_left(xs, low, start, end), bisect_right(xs, high, start, end)
+                found += [times[first], times[last + 1]]
+        return min(found, default=math.inf), max(found, default=math.inf)
+
+    def within(self, axis: Axis, low: float, high: float) -> "Curve":
+        """The part from `low` to `high`, with a point wherever a line crosses either edge."""
+        xs, rows = self.along(axis), list[tuple[float, float, float, float]]()
+        for start, end in self.stretches(axis):
+            first, last = bisect_left(xs, low, start, end), bisect_right(xs, high, start, end)
+            rows += [self._crossing(xs, first, low)] if start < first < end else []
+            rows += [
+                (xs[at], self.lows[at], self.highs[at], self.means[at]) for at in range(first, last)
+            ]
+            rows += [self._crossing(xs, last, high)] if start < last < end else []
+        places, lows, highs, means = zip(*rows, strict=True) if rows else [()] * 4
+        broken = [each for each in self.broken if low <= each[axis == "time"] <= high]
+        return Curve(places, places, lows, highs, means, broken, self.last, self.bucket_size)
+
+    def _crossing(
+        self, xs: Sequence[float], after: int, x: float
+    ) -> tuple[float, float, float, float]:
+        share, before = (x - xs[after - 1]) / (xs[after] - xs[after - 1]), self.means[after - 1]
+        value = before + (self.means[after] - before) * share
+        return x, value, value, value
+
     def smoothed(self, weight: float) -> Sequence[float]:
         """A moving average of the means, corrected for its start as TensorBoard's is."""
         if not weight:
             return self.means
-        total, mass, averages = 0.0, 0.0, []
-        for mean in self.means:
-            total, mass = total * weight + mean, mass * weight + 1
-            averages.append(total / mass)
+        averages = []
+        for start, end in self.stretches("step"):
+            total = mass = 0.0
+            for mean in self.means[start:end]:
+                total, mass = total * weight + mean, mass * weight + 1
+                averages.append(total / mass)
         return averages
 
     def columns(
@@ -127,7 +185,17 @@ class Series:
                     column.append(value)
             at_steps, at_times, lows, highs, means = columns
             broken = tuple(self._broken)
-            self._curve = Curve(at_steps, at_times, lows, highs, means, broken, self._last)
+            self._curve = Curve(
+                at_steps,
+                at_times,
+                lows,
+                highs,
+                means,
+                broken,
+                self._last,
+                self._size,
+                self._step is None,
+            )
         return self._curve
 
     def extremes(self) -> tuple[float, float]:

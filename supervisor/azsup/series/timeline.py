@@ -8,16 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from azsup.runs import files
+from azsup.runs.files import read_slice
 from azsup.runs.folder import RunFolder
 from azsup.runs.journal import Entry, parse_entry
 from azsup.runs.phases import Span
 from azsup.runs.records import decode, dumps
 from azsup.runs.status import RunStatus
 from azsup.series.cache import Cache, State
-from azsup.series.history import Record, read_slice
+from azsup.series.history import Record
+from azsup.series.marks import SIGNS
 
 _MOST_BINS = 512
 _MOST_ENTRIES = 1000
+_MOST_MARKS = 200
 _MOST_PHASES = 100
 
 Bins = dict[int, dict[tuple[str, int], float]]  # Seconds of each phase and depth in each bin.
@@ -40,6 +43,7 @@ class Timeline:
         self._lock = threading.Lock()
         self._offsets: dict[Path, int] = {}
         self._entries: deque[Entry] = deque(maxlen=_MOST_ENTRIES)
+        self._marked: deque[Entry] = deque(maxlen=_MOST_MARKS)
         self._changes: list[tuple[float, int | None, bool]] = []  # When; attempt; paused.
         self._bins: Bins = {}
         self._bin_s = 1 / 64
@@ -52,6 +56,16 @@ class Timeline:
         """The end of the journal."""
         with self._lock:
             return list(self._entries)
+
+    def marked(self) -> list[Entry]:
+        """The entries that plots show."""
+        with self._lock:
+            return list(self._marked)
+
+    @property
+    def has_breaks(self) -> bool:
+        """Whether the run has been paused or started again."""
+        return any(paused or (attempt or 0) > 1 for _, attempt, paused in self._changes[-50:])
 
     def read_all(self) -> "Timeline":
         while self.read():
@@ -70,6 +84,7 @@ class Timeline:
     def _state_dict(self) -> State:
         return {
             "entries": json.loads(dumps(list(self._entries))),
+            "marked": json.loads(dumps(list(self._marked))),
             "changes": self._changes,
             "bins": [[at, *key, s] for at, part in self._bins.items() for key, s in part.items()],
             "bin_s": self._bin_s,
@@ -79,6 +94,7 @@ class Timeline:
     def _load_state_dict(self, state: State) -> None:
         with self._lock:
             self._entries.extend(map(parse_entry, state["entries"]))
+            self._marked.extend(map(parse_entry, state["marked"]))
             self._changes, self._bin_s = state["changes"], state["bin_s"]
             for at, name, depth, seconds in state["bins"]:
                 self._bins.setdefault(at, {})[name, depth] = seconds
@@ -147,6 +163,7 @@ class Timeline:
 
     def _take_entry(self, record: Record) -> None:
         self._entries.append(entry := parse_entry(record))
+        self._marked.extend([entry] if entry.event in SIGNS else [])
         at, attempt = entry.time, self._changes[-1][1] if self._changes else None
         if at is None:
             return

@@ -1,12 +1,15 @@
 """Curves drawn in braille dots, two across and four down in a cell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 
-from azsup.report.scales import Scale, place_scale, row_scale, value_scale
+from azsup.report.scales import Scale, place_scale, row_scale, value_scale, window_scale
+from azsup.series.marks import Mark
 from azsup.series.series import Axis, Column, Curve
 from azsup.tui.cells import Line, gap, span
+from azsup.tui.viewport import Viewport
 
 # The dots of a cell's left and right half, for each set of its four rows (bit 0 is the top).
 _DOTS = [
@@ -29,6 +32,22 @@ class PlotOptions:
     smoothing: float
     log_scale: bool
     growing: bool
+    viewport: Viewport
+
+
+@dataclass(frozen=True)
+class Plot:
+    lines: list[Line]
+    x: Scale
+    margin: int  # Cells to the left of the dots.
+    cell_size: float  # In steps or seconds.
+    curves: Sequence[Curve]
+    axis: Axis
+
+    def places(self) -> list[float]:
+        """Those of the values on show, in order."""
+        every = {place for curve in self.curves for place in curve.along(self.axis)}
+        return sorted(place for place in every if self.x.low <= place <= self.x.high)
 
 
 class _Dots:
@@ -37,6 +56,12 @@ class _Dots:
         self._dots = [[0] * width for _ in range(height)]
         self._styles = [[""] * width for _ in range(height)]
         self._tags: dict[tuple[int, int], str] = {}
+
+    def column(self, scale: Scale, place: float) -> int:
+        return min(2 * self.width - 1, int(scale.position(place) * 2 * self.width))
+
+    def row(self, scale: Scale, value: float) -> int:
+        return round((1 - scale.position(value)) * (4 * self.height - 1))
 
     def paint(self, columns: dict[int, int], style: str) -> None:
         """Each dot column is a bit mask from the top. A cell has one colour, so lines win."""
@@ -54,11 +79,18 @@ class _Dots:
                 mask >>= 4
                 row += 1
 
-    def tag(self, x: int, y: int, text: str, style: str) -> None:
+    def tag(self, x: int, y: int, text: str, style: str, crowds: bool = True) -> None:
+        """If its cell is taken, one that `crowds` goes beside it, and another covers it."""
         row, cell = y >> 2, x >> 1
-        while (row, cell) in self._tags and cell:
+        while crowds and (row, cell) in self._tags and cell:
             cell -= 1
         self._tags[row, cell], self._styles[row][cell] = text, f"{style} bold"
+
+    def rule(self, x: int) -> None:
+        """A line from top to bottom, behind what is drawn."""
+        for row in range(self.height):
+            if not self._dots[row][x >> 1] and (row, x >> 1) not in self._tags:
+                self._tags[row, x >> 1], self._styles[row][x >> 1] = "│", "muted"
 
     def lines(self) -> list[Line]:
         lines = []
@@ -77,16 +109,36 @@ class _Dots:
         return lines
 
 
-def draw_plot(traces: Sequence[Trace], options: PlotOptions, width: int, height: int) -> list[Line]:
+def draw_plot(
+    traces: Sequence[Trace], marks: Sequence[Mark], options: PlotOptions, width: int, height: int
+) -> Plot:
     """The traces with their axes, in exactly `height` lines."""
+    uncut, axis, window = traces, options.axis, options.viewport.window
+    if window:
+        traces = [replace(trace, curve=trace.curve.within(axis, *window)) for trace in traces]
     rows = height - 1 if height >= 3 else height
     y = _y_scale(traces, options, rows)
     labels = {round((1 - at) * (4 * rows - 1)) // 4: label for at, label in reversed(y.ticks)}
     margin = max(map(len, labels.values()), default=0) if width >= 20 else 0
     dots = _Dots(max(1, width - margin - 1), rows)
-    places = [place for trace in traces for place in trace.curve.extent(options.axis)]
-    x = place_scale(places, max(2, dots.width // 9), options.axis == "time", options.growing)
+    places = [place for trace in traces for place in trace.curve.extent(axis)]
+    ticks, is_time = max(2, dots.width // 9), axis == "time"
+    x = (
+        window_scale(*window, ticks, is_time)
+        if window
+        else place_scale(places, ticks, is_time, options.growing)
+    )
     _paint(dots, traces, options, x, y)
+    for mark in marks:
+        if x.low <= mark.place <= x.high:
+            dots.tag(dots.column(x, mark.place), 4 * rows - 1, mark.sign, "warn", crowds=False)
+    if (cursor := options.viewport.cursor) is not None and x.low <= cursor <= x.high:
+        for trace in uncut:
+            at = trace.curve.nearest(axis, cursor)
+            if at is not None and x.low <= (place := trace.curve.along(axis)[at]) <= x.high:
+                row = dots.row(y, trace.curve.smoothed(options.smoothing)[at])
+                dots.tag(dots.column(x, place), row, trace.tag or "•", trace.style, crowds=False)
+        dots.rule(dots.column(x, cursor))
     lines = [
         [
             span(labels.get(row, "")[:margin].rjust(margin), "muted"),
@@ -95,8 +147,9 @@ def draw_plot(traces: Sequence[Trace], options: PlotOptions, width: int, height:
         ]
         for row, line in enumerate(dots.lines())
     ]
-    axis = [gap(margin + 1), span(tick_labels(x, dots.width), "muted")]
-    return [*lines, axis][:height]
+    lines.append([gap(margin + 1), span(tick_labels(x, dots.width), "muted")])
+    cell_size, curves = (x.high - x.low) / dots.width, [trace.curve for trace in uncut]
+    return Plot(lines[:height], x, margin + 1, cell_size, curves, axis)
 
 
 def tick_labels(scale: Scale, width: int) -> str:
@@ -126,17 +179,17 @@ def _y_scale(traces: Sequence[Trace], options: PlotOptions, rows: int) -> Scale:
 
 def _paint(dots: _Dots, traces: Sequence[Trace], options: PlotOptions, x: Scale, y: Scale) -> None:
     count, bottom = 2 * dots.width, 4 * dots.height - 1
-
-    def dot_row(value: float) -> int:
-        return round((1 - y.position(value)) * bottom)
-
+    dot_row = partial(dots.row, y)
     drawn: list[tuple[Trace, list[list[Column]]]] = [
         (trace, list(trace.curve.columns(options.axis, x.low, x.high, count, options.smoothing)))
         for trace in traces
     ]
     for trace, stretches in reversed(drawn):
         shade: dict[int, int] = {}
-        for stretch in stretches:
+        superseded = trace.curve.superseded(options.axis)
+        for number, stretch in enumerate(stretches):
+            if number in superseded:
+                continue
             for at, low, high, mean in stretch:
                 if low != mean or high != mean:
                     shade[at] = shade.get(at, 0) | (2 << dot_row(low)) - (1 << dot_row(high))
@@ -146,8 +199,12 @@ def _paint(dots: _Dots, traces: Sequence[Trace], options: PlotOptions, x: Scale,
         dots.paint(shade, f"{trace.style} pale")
     for trace, stretches in reversed(drawn):
         line: dict[int, int] = {}
-        for stretch in stretches:
-            _join(line, [(at, dot_row(mean)) for at, _, _, mean in stretch])
+        earlier: dict[int, int] = {}
+        superseded = trace.curve.superseded(options.axis)
+        for number, stretch in enumerate(stretches):
+            points = [(at, dot_row(mean)) for at, _, _, mean in stretch]
+            _join(earlier if number in superseded else line, points)
+        dots.paint(earlier, "muted pale")
         dots.paint(line, trace.style)
     for trace, stretches in drawn:
         if stretches and (trace.tag or len(trace.curve.means) == 1):

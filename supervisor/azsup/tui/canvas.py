@@ -23,9 +23,9 @@ class Canvas(Widget):
     ALLOW_SELECT = False
 
     class Clicked(Message):
-        def __init__(self, pane: Pane, click: Click | None, twice: bool) -> None:
+        def __init__(self, pane: Pane, click: Click | None, x: int, twice: bool) -> None:
             super().__init__()
-            self.pane, self.click, self.twice = pane, click, twice
+            self.pane, self.click, self.x, self.twice = pane, click, x, twice
 
     class Wheeled(Message):
         def __init__(self, pane: Pane, by: int) -> None:
@@ -101,7 +101,8 @@ class Canvas(Widget):
                 if (x := x - cell_len(text)) < 0:
                     click = action
                     break
-            self.post_message(self.Clicked(pane, click, event.chain > 1))
+            left = next(at.x for each, at in self._placed if each is pane)
+            self.post_message(self.Clicked(pane, click, event.x - left, event.chain > 1))
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         if pane := self._pane_at(event):

@@ -20,7 +20,7 @@ KEYS = {
         Key("c", "c", "checkpoint", "Checkpoint now"),
         Key("r", "r", "resume", "Resume an ended run"),
         Key("e", "e", "edit", "Edit live settings"),
-        Key("n", "n", "new", "New run"),
+        Key("n", "n", "new", "New command or trainer"),
     ),
     "Runs": (
         Key("[", "left_square_bracket", "previous_run", "Previous run"),
@@ -28,17 +28,23 @@ KEYS = {
         Key("o", "o", "next_order", "Sort by the next column"),
         Key("O", "O", "reverse", "Reverse the order"),
         Key("space", "space", "mark", "Mark a run, pin a metric"),
+        Key("enter", "enter", "open", "Open a run or a sweep"),
+        Key("T", "T", "tag", "Tag"),
+        Key("N", "N", "note", "Write a note"),
+        Key("R", "R", "rename", "Rename"),
     ),
     "Plots": (
         Key("x", "x", "axis", "Steps or time"),
         Key("m", "m", "smoothing", "More smoothing"),
         Key("l", "l", "log_scale", "Log scale"),
+        Key("+", "plus,equals_sign", "zoom_in", "Zoom in"),
+        Key("-", "minus", "zoom_out", "Zoom out"),
     ),
     "Find": (
         Key("/", "slash", "find", "Filter, or search the log"),
-        Key("<", "less_than_sign,comma", "earlier", "Earlier match"),
-        Key(">", "greater_than_sign,full_stop", "later", "Later match"),
-        Key("esc", "escape", "clear", "Clear filter, then marks"),
+        Key("<", "less_than_sign,comma", "earlier", "Cursor left; earlier match"),
+        Key(">", "greater_than_sign,full_stop", "later", "Cursor right; later match"),
+        Key("esc", "escape", "clear", "Clear zoom, filter, marks"),
     ),
     "Dashboard": (
         Key("t", "t", "theme", "Light or dark theme"),
@@ -52,6 +58,7 @@ MOVES = (
     ("↑ ↓ j k", "Select or scroll"),
     ("pgup pgdn", "A page at a time"),
     ("home end", "To either end"),
+    ("shift ← →", "Cursor, ten at a time"),
     ("tab", "Next pane"),
     ("ctrl+p", "Command palette"),
 )

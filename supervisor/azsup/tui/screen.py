@@ -14,14 +14,29 @@ from azsup.tui.canvas import Canvas
 from azsup.tui.keys import KEYS, VIEWS
 from azsup.tui.palette import Palette
 from azsup.tui.panes.base import FAR, Pane
+from azsup.tui.panes.chart import Chart
+from azsup.tui.run_filter import EXAMPLES
+from azsup.tui.run_list import ORDERS
 from azsup.tui.sources import output
 from azsup.tui.sources.feed import Feed
 from azsup.tui.steering import Steering
-from azsup.tui.view_state import ORDERS, SMOOTHINGS, ViewState
+from azsup.tui.view_state import SMOOTHINGS, ViewState
+from azsup.tui.viewport import Viewport
 from azsup.tui.views import Views
 
 _SETTLED_S = 1.0
-_STEERING = ("pause", "cycle", "stop", "checkpoint", "resume", "edit", "new")
+_STEERING = (
+    "pause",
+    "cycle",
+    "stop",
+    "checkpoint",
+    "resume",
+    "edit",
+    "new",
+    "tag",
+    "note",
+    "rename",
+)
 _MOVES = {
     "left": ("turn", -1),
     "right": ("turn", 1),
@@ -33,7 +48,8 @@ _MOVES = {
     "end,G": ("scroll", FAR),
     "tab": ("next_pane", 1),
     "shift+tab": ("next_pane", -1),
-    "enter": ("open", None),
+    "shift+left": ("cursor", -10),
+    "shift+right": ("cursor", 10),
 }
 
 
@@ -62,6 +78,7 @@ class Main(Screen[None]):
         self._feed = Feed(view, self._changed)
         self._focus: dict[str, Pane] = {}
         self._scrollers: list[Pane] = []
+        self._charts: list[Chart] = []
         self._subject: object = None
         self._searches = 0
 
@@ -91,11 +108,12 @@ class Main(Screen[None]):
         view.settle()
         placed = self._views.arrange(*self.canvas.size)
         self._scrollers = [pane for pane, _ in placed if pane.scrolls]
+        self._charts = [pane for pane, _ in placed if isinstance(pane, Chart)]
         if view.name in self._views.pickers and not self._scrollers:
             self._scrollers = [self._views.pickers[view.name]]
         chosen = self._focus.get(view.name)
         self.canvas.show(placed, chosen if len(self._scrollers) > 1 else None)
-        if self._subject != (subject := (view.detail, list(view.compared_histories))):
+        if self._subject != (subject := (view.detail, view.histories())):
             self._subject = subject
             self._feed.read_files()
 
@@ -122,6 +140,8 @@ class Main(Screen[None]):
             pane.choose(click[1])
             if message.twice:
                 self._do_mark()
+        else:
+            pane.point(message.x)
         self.redraw()
 
     def on_canvas_wheeled(self, message: Canvas.Wheeled) -> None:
@@ -152,16 +172,20 @@ class Main(Screen[None]):
             self._focus[self.view.name] = self._scrollers[at]
 
     def _do_open(self) -> None:
-        if self.view.name == "Log":
+        view = self.view
+        if view.name == "Log":
             self._do_earlier()
-        elif self.view.name == "Runs":
-            self.view.name = "Overview"
+        elif view.name in ("Overview", "Runs") and view.row and view.row.sweep:
+            view.unfolded ^= {view.row.sweep}
+            view.on_sweep = True
+        elif view.name == "Runs":
+            view.name = "Overview"
 
     def _do_previous_run(self) -> None:
-        self.view.move_selection(-1)
+        self.view.step_run(-1)
 
     def _do_next_run(self) -> None:
-        self.view.move_selection(1)
+        self.view.step_run(1)
 
     def _do_order(self, order: str) -> None:
         view = self.view
@@ -169,7 +193,8 @@ class Main(Screen[None]):
 
     def _do_next_order(self) -> None:
         orders = list(ORDERS)
-        self._do_order(orders[(orders.index(self.view.order) + 1) % len(orders)])
+        at = orders.index(self.view.order) + 1 if self.view.order in orders else 0
+        self._do_order(orders[at % len(orders)])
 
     def _do_reverse(self) -> None:
         self.view.reverse = not self.view.reverse
@@ -178,11 +203,24 @@ class Main(Screen[None]):
         view = self.view
         if picker := self._views.pickers.get(view.name):
             picker.pin()
-        elif view.selected:
-            view.marked ^= {view.selected}
+        elif view.row:
+            names = {run.name for run in view.row.runs}
+            view.marked = view.marked - names if names <= view.marked else view.marked | names
 
     def _do_axis(self) -> None:
         self.view.axis = "time" if self.view.axis == "step" else "step"
+        self.view.look_through(Viewport())
+
+    def _do_cursor(self, cells: int) -> None:
+        if self._charts:
+            self._charts[0].move_cursor(cells)
+
+    def _do_zoom_in(self, factor: float = 2.0) -> None:
+        if self._charts:
+            self._charts[0].zoom(factor)
+
+    def _do_zoom_out(self) -> None:
+        self._do_zoom_in(0.5)
 
     def _do_smoothing(self) -> None:
         at = SMOOTHINGS.index(self.view.smoothing)
@@ -210,7 +248,7 @@ class Main(Screen[None]):
         else:
             view.name = view.name if view.name == "Overview" else "Runs"
             self.redraw()
-            self.app.push_screen(Prompt("Filter runs", view.run_filter, typed))
+            self.app.push_screen(Prompt("Filter runs", view.run_filter, typed, EXAMPLES))
 
     def _begin_search(self, wanted: str | None) -> None:
         if wanted:
@@ -219,9 +257,11 @@ class Main(Screen[None]):
 
     def _do_earlier(self) -> None:
         self._search(backwards=True)
+        self._do_cursor(-1)
 
     def _do_later(self) -> None:
         self._search(backwards=False)
+        self._do_cursor(1)
 
     def _search(self, backwards: bool) -> None:
         log, status = self._views.log, self.view.status
@@ -249,6 +289,8 @@ class Main(Screen[None]):
         view, picker = self.view, self._views.pickers.get(self.view.name)
         if view.name == "Log" and view.status:
             self._views.log.follow()
+        elif self._charts and view.viewport != Viewport():
+            view.look_through(Viewport())
         elif picker and picker.filter:
             picker.filter = ""
         elif view.run_filter:

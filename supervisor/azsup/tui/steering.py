@@ -14,6 +14,8 @@ from azsup.runs.folder import RunFolder
 from azsup.runs.in_force import values_of
 from azsup.runs.status import RunStatus
 from azsup.runs.text import inert
+from azsup.sweeps.steering import stop_sweep
+from azsup.tui.refusals import is_paused, refusal
 from azsup.tui.view_state import ViewState
 
 Request = Callable[[RunFolder], object]
@@ -35,59 +37,77 @@ class Steering:
         self._thread.join(_FLUSH_PATIENCE_S)
 
     def pause(self) -> None:
-        if status := self._run(live=True):
-            self._ask(status, "resume" if status.wanted.pause else "pause", _toggle_pause)
+        runs = self._targets("pause")
+        label, request = (
+            ("resume", requests.unpause) if is_paused(runs) else ("pause", requests.pause)
+        )
+        # The queued first, or they would take what is freed.
+        for run in sorted(runs, key=lambda run: run.snapshot.live_attempt is not None):
+            self._ask(run, label, request if len(runs) > 1 else _toggle_pause)
 
     def cycle(self) -> None:
-        if not (status := self._run(live=True)):
-            return
-        if key := status.spec.display.cycle:
-            self._ask(status, f"{key}={_next_value(status)}", _cycle)
-        else:
-            self.tell(f'"{status.name}" has no modes to step through. Press e for its settings')
+        for run in self._targets("cycle"):
+            self._ask(run, f"{run.spec.display.cycle}={_next_value(run)}", _cycle)
 
     def stop(self) -> None:
         from azsup.tui.dialogs.confirm import ConfirmStop
 
-        if status := self._run(live=True):
-            hurry = status.wanted.stop
+        if runs := self._targets("stop"):
+            run, sweep = runs[0], self._view.selected_sweep
 
             def answered(yes: bool | None) -> None:
-                if yes:
-                    self._ask(status, "stop", lambda folder: requests.stop(folder, hurry))
+                if yes and sweep:
+                    self._ask(run, "stop", lambda _: stop_sweep(sweep))
+                elif yes:
+                    self._ask(run, "stop", lambda folder: requests.stop(folder, run.wanted.stop))
 
-            self._app.push_screen(ConfirmStop(status), answered)
+            self._app.push_screen(ConfirmStop(run, sweep, len(runs)), answered)
 
     def checkpoint(self) -> None:
-        if status := self._run(live=True):
-            self._ask(status, "checkpoint", requests.save)
+        for run in self._targets("checkpoint"):
+            self._ask(run, "checkpoint", requests.save)
 
     def resume(self) -> None:
         from azsup.tui.dialogs.resume import Resume
 
-        status = self._run(live=False)
-        if status and status.state.ended:
-            self._app.push_screen(Resume(status), self._done)
-        elif status and status.wanted.pause:
-            self._ask(status, "resume", requests.unpause)
-        elif status:
-            self.tell(f'"{status.name}" is already {status.state}')
+        for run in self._targets("resume"):
+            if run.state.ended:
+                self._app.push_screen(Resume(run), self._done)
+            else:
+                self._ask(run, "resume", requests.unpause)
 
     def edit(self) -> None:
         from azsup.tui.dialogs.edit import EditSettings
 
-        if status := self._run(live=True):
-            self._app.push_screen(EditSettings(status), self._done)
+        for run in self._targets("edit"):
+            self._app.push_screen(EditSettings(run), self._done)
 
     def new(self) -> None:
         from azsup.tui.dialogs.new_run import NewRun
 
-        def started(names: Sequence[str] | None) -> None:
-            if names:
-                self._view.awaited, self._view.run_filter = names[0], ""
-                self._sent()
+        self._app.push_screen(NewRun(self._view.status), self._await)
 
-        self._app.push_screen(NewRun(), started)
+    def tag(self) -> None:
+        from azsup.tui.dialogs.labels import tag_form
+
+        if runs := self._targets("tag"):
+            self._app.push_screen(
+                tag_form(self._view.selected_sweep or runs[0].name, runs), self._done
+            )
+
+    def note(self) -> None:
+        from azsup.tui.dialogs.labels import note_form
+
+        if runs := self._targets("note"):
+            self._app.push_screen(
+                note_form(self._view.selected_sweep or runs[0].name, runs), self._done
+            )
+
+    def rename(self) -> None:
+        from azsup.tui.dialogs.labels import rename_form
+
+        for run in self._targets("rename"):
+            self._app.push_screen(rename_form(run), self._await)
 
     def tell(self, message: str, trouble: bool = True) -> None:
         self._app.notify(
@@ -99,14 +119,19 @@ class Steering:
             self.tell(note, trouble=False)
         self._sent()
 
-    def _run(self, live: bool) -> RunStatus | None:
-        status = self._view.status
-        if status is None:
-            self.tell("No run is selected. Press n to start one")
-        elif live and status.state.ended:
-            self.tell(f'"{status.name}" has ended ({status.state}). Press r to resume it')
-            return None
-        return status
+    def _await(self, names: Sequence[str] | None) -> None:
+        """A form's result is a run to select, and then what to tell the user."""
+        if names:
+            self._view.awaited, self._view.run_filter = names[0], ""
+            self._done(names[1:])
+
+    def _targets(self, action: str) -> list[RunStatus]:
+        """The selected runs that a key applies to. If there is none, the user is told why."""
+        targets = self._view.targets
+        if reason := refusal(action, targets):
+            self.tell(reason)
+            return []
+        return [run for run in targets if not refusal(action, [run])]
 
     def _ask(self, status: RunStatus, label: str, request: Request) -> None:
         self._view.asking[status.name] = label

@@ -1,42 +1,23 @@
 """Everything that a frame is drawn from: what was read, and what the user has chosen."""
 
-import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
 from azsup.series.history import History
 from azsup.series.series import Axis
+from azsup.tui.run_filter import parse_filter
+from azsup.tui.run_list import Row, RunList
 from azsup.tui.sources.detail import Detail
 from azsup.tui.sources.machine import Reading, is_local
+from azsup.tui.viewport import Viewport
 
 SMOOTHINGS = (0.0, 0.6, 0.9, 0.99)
 _DETAILS_KEPT = 3
-_MOST_COMPARED_UNASKED = 6
+_MOST_COMPARED_UNASKED = 8
 
-
-def _known_first(value: float | None) -> float:
-    return math.inf if value is None or value != value else value
-
-
-def _metric_order(status: RunStatus) -> tuple[bool, str, float]:
-    name, value = status.main_metric or ("", None)
-    return not name, name, _known_first(value)
-
-
-ORDERS: dict[str, Callable[[RunStatus], Any]] = {
-    "newest": lambda status: (status.state.ended, -status.spec.created),  # Live ones first.
-    "name": lambda status: status.name.lower(),
-    "trainer": lambda status: (status.spec.trainer or "~", -status.spec.created),
-    "state": lambda status: (list(State).index(status.state), -status.spec.created),
-    "progress": lambda status: _known_first(status.fraction),
-    "eta": lambda status: _known_first(status.eta_s),
-    "metric": _metric_order,
-    "gpu": lambda status: _known_first(status.snapshot.usage.gpu_util_percent),
-}
+Histories = dict[tuple[str, float, str], History]  # By a run's name and age, and a metric.
 
 
 @dataclass
@@ -51,37 +32,58 @@ class ViewState:
 
     name: str = "Overview"  # Of the view on show.
     selected: str | None = None
+    on_sweep: bool = True  # The selection is the row of the selected run's sweep, if it has one.
     awaited: str | None = None  # To be selected once it is listed.
     marked: set[str] = field(default_factory=set)
+    unfolded: set[str] = field(default_factory=set)
     run_filter: str = ""
     order: str = "newest"
     reverse: bool = False
     axis: Axis = "step"
     smoothing: float = 0.0
     log_scale: bool = False
+    viewport: Viewport = field(default_factory=Viewport)
     colour: bool = True
     asking: dict[str, str] = field(default_factory=dict)  # Requests not yet in a run's folder.
 
     # `settle` derives these.
     now: float = field(default_factory=time.time)
-    listed: list[RunStatus] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    row: Row | None = None  # The selected one.
     status: RunStatus | None = None
     detail: Detail | None = None
-    compared_histories: dict[tuple[str, float, str], History] = field(default_factory=dict)
+    # Panes ask for these, and the feed reads them.
+    compared_histories: Histories = field(default_factory=dict)
+    zoomed_histories: Histories = field(default_factory=dict)
     _details: dict[tuple[str, float], Detail] = field(default_factory=dict)
+    _list: RunList = field(default_factory=RunList)
 
     def settle(self) -> None:
         """Bring the selection into line with the runs that there are now."""
         self.now, runs = time.time(), self.runs
-        words = self.run_filter.lower().split()
-        shown = [s for s in runs.values() if _matches(s, words)] if words else runs.values()
-        self.listed = sorted(shown, key=ORDERS[self.order], reverse=self.reverse)
-        if self.awaited in runs:
-            self.selected, self.awaited = self.awaited, None
-        if self.selected not in runs or (words and not _matches(runs[self.selected], words)):
-            self.selected = self.listed[0].name if self.listed else None
+        if awaited := runs.get(self.awaited or ""):
+            self.selected, self.on_sweep, self.awaited = awaited.name, False, None
+            self.unfolded |= {awaited.spec.group or ""}
+        shown, unfolded = list(runs.values()), self.unfolded
+        if is_filtered := bool(self.run_filter.strip()):
+            shown = list(filter(parse_filter(self.run_filter).admits, shown))
+        self.rows = self._list.rows(
+            shown, self.order, self.reverse, None if is_filtered else unfolded
+        )
+        self.row = self._row_of(runs.get(self.selected or ""))
+        if self.row is None:
+            self.select(self.rows[0] if self.rows else None)
         status = runs.get(self.selected or "")
+        if self.status and status and self.status.name != status.name and self.name != "Compare":
+            self.look_through(Viewport())
         self.status, self.detail = status, self._detail_of(status) if status else None
+
+    def _row_of(self, run: RunStatus | None) -> Row | None:
+        if run is None:
+            return None
+        own = next((row for row in self.rows if not row.sweep and row.runs[0] is run), None)
+        sweep = next((row for row in self.rows if row.sweep and row.sweep == run.spec.group), None)
+        return (sweep or own) if self.on_sweep else (own or sweep)
 
     def _detail_of(self, status: RunStatus) -> Detail:
         key = (status.name, status.spec.created)  # A name can be used again.
@@ -91,22 +93,63 @@ class ViewState:
             del self._details[next(iter(self._details))]
         return detail
 
+    def select(self, row: Row | None) -> None:
+        self.row, self.selected = row, row.to_watch.name if row else None
+        self.on_sweep = row is None or row.sweep is not None
+
     def move_selection(self, by: int) -> None:
-        if names := [status.name for status in self.listed]:
+        if rows := self.rows:
+            at = rows.index(self.row) if self.row in rows else 0
+            self.select(rows[max(0, min(len(rows) - 1, at + by))])
+
+    def step_run(self, by: int) -> None:
+        """To the next run, even one inside a folded sweep."""
+        rows = [row for row in self.rows if row.sweep not in self.unfolded]
+        if names := [run.name for row in rows for run in row.runs]:
             at = names.index(self.selected) if self.selected in names else 0
-            self.selected = names[max(0, min(len(names) - 1, at + by))]
+            self.selected, self.on_sweep = names[max(0, min(len(names) - 1, at + by))], False
+
+    @property
+    def selected_sweep(self) -> str | None:
+        """Only where its row is on show do keys act on a whole sweep."""
+        return self.row.sweep if self.row and self.name == "Runs" else None
+
+    @property
+    def targets(self) -> Sequence[RunStatus]:
+        """The runs that a key acts on."""
+        if self.row and self.selected_sweep:
+            return self.row.runs
+        return [self.status] if self.status else []
+
+    def look_through(self, viewport: Viewport) -> None:
+        if viewport.window != self.viewport.window:
+            self.zoomed_histories = {}
+        self.viewport = viewport
+
+    def histories(self) -> list[History]:
+        return [*self.compared_histories.copy().values(), *self.zoomed_histories.copy().values()]
 
     def compared(self) -> Sequence[RunStatus]:
-        """The marked runs; or else the group of the one on show, or the newest of its kind."""
+        """The marked runs; or else the selected one's sweep, or the runs of its script."""
         runs = sorted(self.runs.values(), key=lambda status: (status.spec.created, status.name))
         if (marked := [run for run in runs if run.name in self.marked]) or not self.status:
             return marked
-        if group := self.status.spec.group:
+        own = self.status
+        if self.run_filter:
+            listed = {row.runs[0].name for row in self.rows}
+            runs = [run for run in runs if run.name in listed]
+        elif group := own.spec.group:
             return [run for run in runs if run.spec.group == group]
-        trainer, name = self.status.spec.trainer, self.status.name
-        kin = [run for run in runs if run.spec.trainer == trainer and run.name != name]
-        shown = {name, *(run.name for run in kin[1 - _MOST_COMPARED_UNASKED :])}
+        kin = [run for run in runs if run.script == own.script and run.name != own.name]
+        kin = [run for run in kin if own.spec.trainer or run.project == own.project]
+        kin.sort(key=lambda run: run.spec.group is None)  # A sweep must not crowd out the others.
+        shown = {own.name, *(run.name for run in kin[1 - _MOST_COMPARED_UNASKED :])}
         return [run for run in runs if run.name in shown]
+
+    def lacks_gpu(self) -> bool:
+        """Whether there is nothing to say of GPUs: none, and no fault."""
+        reading = self.hardware()[0]
+        return bool(reading.time) and not (reading.gpus or reading.gpu_problem)
 
     def hardware(self) -> tuple[Reading, History, bool]:
         """The machine to show, its history, and whether the reading is the run's own record."""
@@ -119,9 +162,3 @@ class ViewState:
                 return self.machine, detail.usage, False
             return record or Reading(), detail.usage, True
         return self.machine, detail.usage if record else self.machine_history, False
-
-
-def _matches(status: RunStatus, words: Sequence[str]) -> bool:
-    spec = status.spec
-    facts = f"{status.name} {spec.trainer or 'command'} {status.state} {status.spec.group or ''}"
-    return all(word in facts.lower() for word in words)

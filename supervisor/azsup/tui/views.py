@@ -1,10 +1,12 @@
 """Which panes each view has, and where they go at each size. They tile the screen exactly."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from textual.geometry import Region
 
 from azsup.report.comparison import metric_names
+from azsup.series.grouping import grouped, is_counter
 from azsup.tui.panes.bars import Footer, Header
 from azsup.tui.panes.base import Pane, ScrollingPane
 from azsup.tui.panes.checkpoints import CheckpointsPane
@@ -26,9 +28,11 @@ from azsup.tui.panes.timeline import TimelinePane
 from azsup.tui.panes.welcome import WelcomePane
 from azsup.tui.panes.why import WhyPane
 from azsup.tui.regions import MOST_PLOTS, cut_bottom, cut_left, cut_right, cut_top, plot_grid
+from azsup.tui.sources.machine import is_local
 from azsup.tui.view_state import ViewState
 
 Placed = list[tuple[Pane, Region]]  # The first that scrolls has the keys to begin with.
+_MOST_PLOTS_CHOSEN = 6
 
 
 class Views:
@@ -101,21 +105,32 @@ class Views:
         tall = area.height >= 32
         most = area.height // 5 if tall else 5 if area.height >= 26 else 4
         runs, area = cut_top(area, min(self._runs.wants(tall), most) if area.height >= 18 else 0)
+        status, detail, plotted = self._view.status, self._view.detail, self._first_plots()
+        assert status and detail
+        # The log of a live run with no plots is all there is to watch, even while it is empty.
+        has_log = bool(detail.output_end or (status.snapshot.live_attempt and not plotted))
+        has_side = bool(self._view.hardware()[0].time) or is_local(status)
+        if not (plotted or has_log or has_side):
+            return [(self._runs, runs), (self._run, area)]
         placed, area = self._with_run(area)
         placed.insert(0, (self._runs, runs))
-        plotted = self._first_plots()
+        if not (plotted or has_log):
+            return placed + self._side(area)
         if area.height < 12 or area.width < 60:
             return placed + (self._grid(plotted, area) if plotted else [(self._tail, area)])
-        if not plotted:  # The log is then all there is to watch.
-            area, side = cut_right(area, min(56, max(36, area.width * 7 // 20)))
-            plots, log = cut_top(area, 5 if area.width < 60 else 4)
-            return [*placed, *self._grid([], plots), (self._tail, log), *self._side(side)]
-        if area.width < 100 or area.height < 16:
-            plots, area = cut_bottom(area, max(6, area.height * 2 // 5))
-            log, side = cut_right(area, min(42, area.width * 9 // 20))
+        side_width = has_side * min(56, max(36, area.width * 7 // 20))
+        if not plotted:
+            log, side = cut_right(area, side_width)
+            return [*placed, (self._tail, log), *self._side(side)]
+        if area.width < 100 or area.height < 16 or (self._view.lacks_gpu() and not detail.panels):
+            height = max(6, min(11, area.height * 2 // 5))
+            plots, area = cut_bottom(area, (has_log or has_side) * height)
+            side_width = side_width if has_log else area.width
+            log, side = cut_right(area, side_width)
             return placed + self._grid(plotted, plots) + [(self._tail, log), *self._side(side)]
-        plots, strip = cut_bottom(area, max(7, min(14, area.height * 3 // 10)))
-        plots, side = cut_right(plots, min(56, area.width * 7 // 20))
+        has_strip = has_log or bool(detail.panels)
+        plots, strip = cut_bottom(area, has_strip * max(7, min(14, area.height * 3 // 10)))
+        plots, side = cut_right(plots, side_width)
         placed += self._grid(plotted, plots) + self._side(side)
         panels: Placed = []
         for panel in self._panel_panes():
@@ -127,6 +142,8 @@ class Views:
 
     def _side(self, area: Region) -> Placed:
         """A card for each GPU if that leaves the CPU its room, and otherwise a line."""
+        if self._view.lacks_gpu():
+            return [(self._cpu, area)]
         count, wanted = len(self._view.hardware()[0].gpus), self._gpu.wants(area.width)
         if count and wanted > area.height - (6 if count == 1 else 9):
             wanted = count + 2
@@ -137,20 +154,35 @@ class Views:
         return [(self._gpu, gpu), (self._cpu, cpu)]
 
     def _first_plots(self) -> list[list[str]]:
-        """The trainer's own choice, or else each metric by itself."""
-        status = self._view.status
-        assert status
-        metrics = status.snapshot.metrics
-        plots = [[name for name in plot if name in metrics] for plot in status.spec.display.plots]
-        return list(filter(None, plots)) or [[name] for name in metric_names([status])[:MOST_PLOTS]]
+        """The trainer's own choice, or else those that matter most. None is of a constant."""
+        status, detail = self._view.status, self._view.detail
+        assert status and detail
+
+        def varies(name: str) -> bool:
+            curve = detail.metrics.curve(name)
+            return curve.varies if curve else not detail.is_read
+
+        logged, main = status.snapshot.metrics, status.main_metric
+        plots = [[name for name in plot if name in logged] for plot in status.spec.display.plots]
+        most = MOST_PLOTS
+        if not any(plots):
+            names = (name for name in logged if not is_counter(name))
+            plots, most = grouped(names, main[0] if main else None), _MOST_PLOTS_CHOSEN
+        return list(islice((plot for plot in plots if any(map(varies, plot))), most))
 
     def _grid(self, plots: Sequence[Sequence[str]], area: Region) -> Placed:
         places, colour = plot_grid(area, len(plots)), 0
-        for pane, names in zip(self._plots[: len(places)], plots or [[]], strict=False):
-            pane.names, pane.first_colour = names, colour
+        for pane, place, names in zip(self._plots, places, plots or [[]], strict=False):
+            if self._is_script() and place.width < 60:
+                names = names[-2:]  # Of a step's loss, an epoch's and validation's, the last two.
+            # Training and validation have the same two colours in every plot.
+            pane.names, pane.first_colour = names, 0 if self._is_script() and names[1:] else colour
             pane.has_hints = pane is self._plots[len(places) - 1]
             colour += len(names)
         return list(zip(self._plots, places, strict=False))
+
+    def _is_script(self) -> bool:
+        return self._view.status is not None and not self._view.status.spec.trainer
 
     def _panel_panes(self) -> list[PanelPane]:
         view, known = self._view, self._panels
@@ -166,9 +198,10 @@ class Views:
         self._run.roomy = area.height >= 24
         run_height = min(self._run.wants(area.width), area.height // 3)
         spare = area.height - run_height - self._runs.wants(headed=True)
-        area, plots = cut_bottom(area, spare if spare >= 6 else 0)
+        plotted = self._first_plots()
+        area, plots = cut_bottom(area, spare if spare >= 6 and plotted else 0)
         runs, run = cut_bottom(area, run_height)
-        return [(self._runs, runs), (self._run, run), *self._grid(self._first_plots(), plots)]
+        return [(self._runs, runs), (self._run, run), *self._grid(plotted, plots)]
 
     def _picker(self, name: str, area: Region) -> tuple[Placed, Region]:
         region, area = cut_left(area, min(40, max(24, area.width // 4)) if area.width >= 56 else 0)
@@ -194,7 +227,7 @@ class Views:
         stretched = area.height * (len(gpus) + 1) // 5 if 0 < len(gpus) <= 2 else 0
         least = max(7, area.height // 3) if has_run else 5
         wanted = min(max(wanted, stretched), max(3, area.height - least))
-        gpu, area = cut_top(area, wanted)
+        gpu, area = cut_top(area, 0 if self._view.lacks_gpu() else wanted)
         placed: Placed = [(self._full_gpu, gpu), (self._run_line, line)]
         if not has_run:
             return [*placed, (self._full_cpu, area)]
@@ -219,8 +252,9 @@ class Views:
     def _details(self, area: Region) -> Placed:
         status, panels = self._view.status, self._panel_panes()
         result = [self._result] if status and status.snapshot.result else []
-        others: list[ScrollingPane] = [*result, self._checkpoints, *panels]
-        if area.width < 118:
+        saved = [self._checkpoints] if self._view.detail and self._view.detail.checkpoints else []
+        others: list[ScrollingPane] = [*result, *saved, *panels]
+        if area.width < 118 or not others:
             return [(self._pages["Details"].of(*others, self._settings), area)]
         widest = max((panel.wants_width() for panel in panels), default=0)
         settings, area = cut_right(area, max(area.width // 2, min(widest, area.width - 44)))

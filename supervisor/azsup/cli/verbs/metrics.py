@@ -1,53 +1,93 @@
 import csv
 import json
 import sys
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from azsup.cli import options
+from azsup.cli import completion
 from azsup.errors import UserError
+from azsup.runs.text import inert
 
 if TYPE_CHECKING:
     from azsup.runs.folder import RunFolder
+    from azsup.runs.status import RunStatus
 
 EXAMPLE = "azsup metrics my-run --csv > metrics.csv"
 
 
 def command(
-    run: options.RunOrNewest = None,
+    runs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[RUN...]",
+            help="Runs or sweeps. By default, the newest run.",
+            autocompletion=completion.runs_and_sweeps,
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Every record, one a line.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Every record, a column a metric.")] = False,
 ) -> None:
-    """Show each metric's latest, lowest and highest value, or export them all."""
+    """Show each metric's latest, lowest and highest value, or export them all.
+
+    For several runs, each record begins with its run's name and the parameters that differ.
+    """
+    from azsup.cli.display import say
     from azsup.launch.keepers import current_status
-    from azsup.runs.catalog import find_run
-    from azsup.runs.metrics import read_metrics, strict_json
+    from azsup.runs.catalog import find_run, find_runs
+    from azsup.runs.metrics import strict_json
 
     if as_json and as_csv:
         raise UserError("choose one of --json and --csv")
-    folder = current_status(find_run(run)).folder
+    found = [folder for name in runs for folder in find_runs(name)] if runs else [find_run(None)]
+    statuses = [current_status(each) for each in {each.name: each for each in found}.values()]
+    # A sweep of one run has the same columns as a larger one.
+    several = bool(runs) and runs != [statuses[0].name]
     if as_json:
-        for record in read_metrics(folder):
-            print(json.dumps(strict_json({"step": None, "time": None} | record)))
+        for record in _records(statuses, several):
+            print(json.dumps(strict_json(record)))
     elif as_csv:
-        _write_csv(folder)
+        _write_csv(statuses, several)
     else:
-        _print_overview(folder)
+        for at, status in enumerate(statuses):
+            if several:
+                say("\n" * bool(at) + status.name, "bold")
+            _print_overview(status.folder)
 
 
-def _write_csv(folder: "RunFolder") -> None:
-    from azsup.runs.metrics import AXES, read_metrics
-    from azsup.runs.text import inert
+def _records(statuses: Sequence["RunStatus"], several: bool) -> Iterator[dict[str, Any]]:
+    from azsup.experiments.parameters import columns
+    from azsup.runs.metrics import read_metrics
+    from azsup.runs.secrets import mask_value
 
-    names = dict.fromkeys(AXES)
-    for record in read_metrics(folder):
+    parameters = columns(statuses) if several else []
+    for status in statuses:
+        # The prefix keeps a parameter `lr` apart from a metric `lr`.
+        own = {f"params.{name}": mask_value(name, status.params.get(name)) for name in parameters}
+        first = ({"run": status.name} | own) if several else {}
+        for record in read_metrics(status.folder):
+            if several and "run" in record:
+                record["run_"] = record.pop("run")
+            yield first | {"step": None, "time": None} | record
+
+
+def _write_csv(statuses: Sequence["RunStatus"], several: bool) -> None:
+    names: dict[str, Any] = {}
+    for record in _records(statuses, several):
         names.update(record)
+    names = names or dict.fromkeys(["run"] * several + ["step", "time"])
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    # A spreadsheet would run a name that starts like a formula.
-    titles = (inert(name) for name in names)
-    writer.writerow(f"'{name}" if name.lstrip()[:1] in tuple("=+-@") else name for name in titles)
-    writer.writerows([record.get(name) for name in names] for record in read_metrics(folder))
+    writer.writerow(map(_cell, names))
+    writer.writerows(map(_cell, map(record.get, names)) for record in _records(statuses, several))
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    if not isinstance(value, str):
+        return value
+    text = inert(value)
+    return f"'{text}" if text.lstrip()[:1] in tuple("=+-@") else text
 
 
 def _print_overview(folder: "RunFolder") -> None:

@@ -126,6 +126,28 @@ class Form(Dialog[Sequence[str]]):
         threading.Thread(target=run, name="form", daemon=True).start()
 
 
+class OneField(Form):
+    buttons = (("enter Save", "submit"), ("esc Cancel", "cancel"))
+
+    def __init__(
+        self, heading: str, label: str, value: str, apply: Callable[[str], Sequence[str] | None]
+    ) -> None:
+        super().__init__()
+        self.heading, self._label, self._apply = heading, label, apply
+        self._input = Input(inert(value), compact=True, select_on_focus=False)
+
+    def body(self) -> ComposeResult:
+        yield field(self._label, self._input)
+
+    def work(self) -> Callable[[], Sequence[str]]:
+        typed = self._input.value
+
+        def save() -> Sequence[str]:
+            return self._apply(typed) or []
+
+        return save
+
+
 def scrolling(*children: Widget) -> VerticalScroll:
     return VerticalScroll(*children, can_focus=False)
 

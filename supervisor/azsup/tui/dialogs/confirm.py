@@ -15,15 +15,18 @@ class ConfirmStop(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "stop"), Binding("n,q", "cancel")]
     buttons = (("y Stop", "stop"), ("n Keep going", "cancel"))
 
-    def __init__(self, status: RunStatus) -> None:
+    def __init__(self, status: RunStatus, sweep: str | None = None, count: int = 1) -> None:
         super().__init__()
-        self._status, self.heading = status, f"Stop {status.name}?"
+        self._status, self.heading = status, f"Stop {sweep or status.name}?"
+        self._sweep, self._count = sweep, count
 
     def body(self) -> ComposeResult:
         status = self._status
         attempt, policy = status.snapshot.live_attempt, status.spec.policy
         grace = format_duration(policy.grace_s)
-        if status.wanted.stop:
+        if self._sweep:
+            what = f"The whole sweep stops: {self._count} runs. Each has {grace} to save and exit."
+        elif status.wanted.stop:
             what = "It is already stopping. This skips the wait, and may cut a save short."
         elif attempt is None:
             what = "It is waiting to start, and will not."

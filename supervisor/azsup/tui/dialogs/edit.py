@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
 from azsup.launch import requests
+from azsup.probe.protect import LR_SCALE
 from azsup.runs.in_force import values_of
 from azsup.runs.status import RunStatus
 from azsup.runs.text import inert
@@ -21,6 +22,9 @@ class EditSettings(Form):
         self._status, self.heading = status, f"Live settings of {status.name}"
         values = values_of(status.next_settings)
         keys = status.spec.display.live if status.spec.trainer else values
+        attempt = status.snapshot.live_attempt
+        if attempt and attempt.can_rescue and not status.spec.trainer:
+            values.setdefault(LR_SCALE, 1)
         self._before = {key: inert(setting_text(values.get(key))) for key in keys}
         self._inputs = {key: Input(value, compact=True) for key, value in self._before.items()}
         self._others = Input(placeholder="lr=0.001 …", compact=True)
@@ -31,7 +35,7 @@ class EditSettings(Form):
             note = "A change is pending until the trainer's next safe point."
         else:
             fields.append(field("KEY=VALUE", self._others))
-            note = "A change is pending until the script calls azsup.live_settings()."
+            note = f"{LR_SCALE} needs only PyTorch. Others wait for azsup.live_settings()."
         yield scrolling(*fields)
         yield Static(text(f"\n{note}", "dim"))
 

@@ -18,7 +18,7 @@ _COLUMN_WIDTH = 34
 
 class Help(Dialog[None]):
     DEFAULT_CSS = """
-    Help #box { width: 76; height: 22; padding: 0 1 0 2; }
+    Help #box { width: 76; height: 24; padding: 0 1 0 2; }
     Help VerticalScroll { height: 1fr; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q,enter,f1", "cancel")]
@@ -33,7 +33,7 @@ class Help(Dialog[None]):
             pairs = zip_longest(left, right, fillvalue=Text())
             lines = [Text.assemble(a, " " * (_COLUMN_WIDTH - len(a)), b) for a, b in pairs]
         else:
-            lines = [*left, Text(), *right]
+            lines = [*left, *right]
         yield VerticalScroll(Static(Text("\n").join(lines)))
 
     def on_mount(self) -> None:
@@ -49,7 +49,7 @@ class Help(Dialog[None]):
         width = max(len(key) for name in names for key, _ in sections[name]) + 2
         lines: list[Text] = []
         for name in names:
-            lines += [Text(), Text(name, "bold")]
+            lines.append(Text(name, "bold"))
             for key, label in sections[name]:
                 lines.append(Text.assemble((key.ljust(width), f"bold {accent}"), label))
-        return lines[1:]
+        return lines

@@ -20,13 +20,16 @@ class Prompt(ModalScreen[str]):
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "cancel")]
 
-    def __init__(self, label: str, value: str, typed: Callable[[str], None] | None = None) -> None:
+    def __init__(
+        self, label: str, value: str, typed: Callable[[str], None] | None = None, example: str = ""
+    ) -> None:
         """`typed` is told each change, and is told of nothing typed if the user cancels."""
         super().__init__()
         self._label, self._value, self._typed = label, value, typed
+        self._example = example
 
     def compose(self) -> ComposeResult:
-        yield field(f"{self._label}:", Input(self._value, compact=True))
+        yield field(f"{self._label}:", Input(self._value, self._example, compact=True))
 
     def on_input_changed(self, message: Input.Changed) -> None:
         if self._typed:

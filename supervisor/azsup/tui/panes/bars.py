@@ -4,9 +4,10 @@ from collections import Counter
 
 from azsup.runs.snapshot import State
 from azsup.tui.cells import Line, ends, fit, gap, hint, joined, span, width_of
-from azsup.tui.keys import VIEWS
+from azsup.tui.keys import KEYS, VIEWS
 from azsup.tui.panes.base import Pane
 from azsup.tui.panes.states import MARKS
+from azsup.tui.refusals import is_paused, refusal
 from azsup.units import format_duration
 
 _STALE_AFTER_S = 5.0
@@ -58,18 +59,17 @@ class Header(Pane):
 
 class Footer(Pane):
     def draw(self, width: int, height: int, focused: bool = False) -> list[Line]:
-        status = self.view.status
-        live = status is not None and not status.state.ended
+        status, targets = self.view.status, self.view.targets
         cycle = status.spec.display.cycle if status else None
-        paused = status is not None and status.wanted.pause
+        labels = {
+            "pause": "resume" if is_paused(targets) else "pause",
+            "cycle": (cycle or "").split("_")[0][:8],
+            "stop": "stop all" if self.view.selected_sweep else "stop",
+        }
         steering = [
-            hint("p", "resume" if paused else "pause", ("pause", None), live),
-            hint("a", (cycle or "mode").split("_")[0][:8], ("cycle", None), live and bool(cycle)),
-            hint("s", "stop", ("stop", None), live),
-            hint("c", "checkpoint", ("checkpoint", None), live),
-            hint("r", "resume", ("resume", None), status is not None and not live),
-            hint("e", "edit", ("edit", None), live),
-            hint("n", "new", ("new", None)),
+            hint(key.shown, label, (key.action, None), not refusal(key.action, targets))
+            for key in KEYS["Steer the run"]
+            if (label := labels.get(key.action, key.action))
         ]
         always = [hint("?", "help", ("help", None)), hint("q", "quit", ("quit", None))]
         extra = [hint("[ ]", "run", ("next_run", None)), hint("^p", "commands", ("commands", None))]

@@ -35,6 +35,9 @@ class Pane:
     def choose(self, what: object) -> None:
         """A click on a span whose action is `choose`."""
 
+    def point(self, x: int) -> None:
+        """A click on nothing else, this many cells from the pane's left edge."""
+
     def draw(self, width: int, height: int, focused: bool = False) -> list[Line]:
         """Exactly `height` lines of `width` cells."""
         if height < 3 or width < 12:

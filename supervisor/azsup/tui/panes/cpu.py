@@ -31,6 +31,7 @@ class CpuPane(ScrollingPane):
         )
         load = format_percent(sum(cores) / len(cores) if cores else None)
         heading = [*title("CPU"), span(f" {len(cores)} cores" if len(cores) > 1 else "", "muted")]
+        heading += [span(", no GPU" * view.lacks_gpu(), "muted")]
         if height == 1:
             figures = [[span("load ", "muted"), span(load, "bold")]]
             figures += [[span("mem ", "muted"), span(memory(used, total), "bold")]]

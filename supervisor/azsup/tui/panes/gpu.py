@@ -1,7 +1,5 @@
 """Each GPU: how busy and how full it is and has been, its heat and power, and who holds it."""
 
-from collections import Counter
-
 from azsup.hardware.gpus import Gpu
 from azsup.series.history import History
 from azsup.tui.cells import Line, ends, fit, gap, joined, labelled, span, width_of, wrapped
@@ -93,16 +91,9 @@ def _watts(gpu: Gpu) -> str:
 def _holders(gpu: Gpu, reading: Reading, width: int) -> Line:
     if not gpu.processes:
         return [span(UNKNOWN if gpu.processes is None else "by no process", "muted")]
-    held: Counter[tuple[str, bool]] = Counter()
-    for process in gpu.processes:
-        holder = reading.holders.get(process.pid)
-        other = f"{holder.name if holder else 'other'} (pid {process.pid})"
-        held[(holder.name, True) if holder and holder.is_run else (other, False)] += (
-            process.used_bytes or 0
-        )
     parts = [
         [span(name, "accent" if is_run else "warn"), span(f" {format_bytes(used or None)}")]
-        for (name, is_run), used in held.most_common()
+        for (name, is_run), used in reading.held_on(gpu).most_common()
     ]
     for count in range(len(parts), 0, -1):
         more = [[span(f"+{len(parts) - count}", "muted")]] if count < len(parts) else []

@@ -10,6 +10,8 @@ from azsup.tui.panes.base import FAR, Content, Pane, facts, quiet, title
 from azsup.tui.sources.output import Row, rows_after, rows_before
 from azsup.tui.view_state import ViewState
 
+_DEEP_INDENT = re.compile(r"^ {20,}")
+
 
 class LogPane(Pane):
     """A small one cuts long lines, and a full one folds them."""
@@ -96,7 +98,8 @@ class LogPane(Pane):
         self._lines = lines[:height]
 
     def _drawn(self, row: Row, width: int, height: int) -> list[Line]:
-        line = coloured(row.text)
+        # Cut to a small pane, a line that a table has indented would be blank.
+        line = coloured(row.text if self._full else _DEEP_INDENT.sub("  ", row.text))
         if self.wanted and self.wanted.lower() in (text := plain(line)).lower():
             parts = re.split(f"({re.escape(self.wanted)})", text, flags=re.IGNORECASE)
             line = [span(part, "warn chip" if at % 2 else "") for at, part in enumerate(parts)]

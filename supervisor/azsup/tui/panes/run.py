@@ -3,9 +3,10 @@
 import time
 from dataclasses import replace
 
-from azsup.runs.secrets import command_text, mask_command
+from azsup.runs.secrets import command_text, mask_command, mask_text
 from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
+from azsup.series.timeline import Timeline
 from azsup.tui.cells import (
     Line,
     bar,
@@ -22,6 +23,7 @@ from azsup.tui.cells import (
 from azsup.tui.panes.base import Content, Pane, ScrollingPane, facts, title
 from azsup.tui.panes.states import MARKS, number, pending, state_line
 from azsup.tui.panes.timeline import Strip, legend
+from azsup.tui.panes.waiting import holders
 from azsup.tui.sources.machine import is_local
 from azsup.tui.view_state import ViewState
 from azsup.units import UNKNOWN, format_duration, format_number, format_progress
@@ -47,10 +49,15 @@ class RunPane(ScrollingPane):
         view, status = self.view, self.view.status
         if status is None:
             return Content(title("Run"), [])
-        lines = [*self._trouble(status, width), self._progress(status, width)]
-        lines += self._work(status, width)
+        lines = [*self._trouble(status, width), *self._progress(status, width)]
+        lines += [*self._work(status, width), *self._record(status, width)]
         hints = []
-        if self.roomy and width >= 40:
+        if (
+            self.roomy
+            and width >= 40
+            and view.detail
+            and _is_eventful(status, view.detail.timeline)
+        ):
             lines.append(_label("timeline") + self._strip.line(width - _LABEL))
             hints = legend(view)
         border = "bad" if status.snapshot.cause else "faint"
@@ -77,26 +84,35 @@ class RunPane(ScrollingPane):
             add("warning", warning, "warn")
         return lines
 
-    def _progress(self, status: RunStatus, width: int) -> Line:
+    def _progress(self, status: RunStatus, width: int) -> list[Line]:
+        if status.snapshot.attempt is None and not status.state.ended:
+            return []
         fraction, progress, eta_s = status.fraction, status.snapshot.progress, status.eta_s
-        figures = [[span(format_progress(fraction), "bold")]]
-        if not status.state.ended:
+        figures = [] if fraction is None else [[span(format_progress(fraction), "bold")]]
+        if eta_s is not None:
             figures += [[span("ETA ", "muted"), span(_duration(eta_s), "bold")]]
-            if eta_s is not None and eta_s < 6 * 86400 and status.state is State.RUNNING:
+            if eta_s < 6 * 86400 and status.state is State.RUNNING:
                 day = "%a " if eta_s > 12 * 3600 else ""
                 end = time.strftime(f"{day}%H:%M", time.localtime(self.view.now + eta_s))
                 figures[-1] += [span(f" at {end}", "muted")]
         if progress:
             figures += [_count(progress.done, progress.total, progress.unit)]
+        if (
+            status.snapshot.step not in (None, progress and progress.done)
+            and not status.snapshot.phase
+        ):
+            figures += [[span("step ", "muted"), number(status.snapshot.step)]]
         figures += [[span("ran ", "muted"), span(_duration(status.elapsed_s))]]
-        return _gauge("progress", fraction, MARKS[status.state][1], figures, width)
+        shown = None if status.state is State.FINISHED else fraction
+        return [_gauge("progress", shown, MARKS[status.state][1], figures, width)]
 
     def _work(self, status: RunStatus, width: int) -> list[Line]:
         snapshot, phase, detail = status.snapshot, status.snapshot.phase, self.view.detail
         lines: list[Line] = []
         if waiting_for := snapshot.waiting_for:
             lines += labelled(_label("waiting"), wrapped(waiting_for, width - _LABEL, "bold"))
-        elif not status.state.ended:
+            lines += labelled(_label("held by"), holders(self.view, status))
+        elif not status.state.ended and (phase or snapshot.phase_seconds):
             figures = [[span(phase.name, "bold")] if phase else [span(UNKNOWN, "muted")]]
             if phase:
                 figures += [_count(phase.done, phase.total, phase.unit)] if phase.total else []
@@ -115,6 +131,23 @@ class RunPane(ScrollingPane):
             more = [span("6 for why", "muted", ("view", "Timeline"))]
             lines += [_label("slow") + ends(verdict, more, width - _LABEL)]
         return lines
+
+    def _record(self, status: RunStatus, width: int) -> list[Line]:
+        """Its best value, and what the user has filed it under."""
+        goal, best, labels = status.goal, status.best, status.labels
+        parts = []
+        if goal and best:
+            at = "" if best.step is None else f" at step {format_number(best.step)}"
+            parts += [[span(f"{goal.metric} "), number(best.value, "bold"), span(at, "muted")]]
+        parts += [[span(", ".join(labels.tags), "accent")]] if labels.tags else []
+        lines = [_label("best" if best else "tags") + joined(parts)] if parts else []
+        note = wrapped(mask_text(labels.note), width - _LABEL) if labels.note else []
+        return lines + labelled(_label("note"), note[: 3 if self.roomy else 1])
+
+
+def _is_eventful(status: RunStatus, timeline: Timeline) -> bool:
+    """Whether its timeline would be more than one plain bar."""
+    return bool(status.snapshot.phase_seconds or status.snapshot.phase) or timeline.has_breaks
 
 
 class RunLine(Pane):
@@ -162,7 +195,7 @@ def _count(done: float, total: float, unit: str) -> Line:
 
 def _gauge(label: str, fraction: float | None, style: str, figures: list[Line], width: int) -> Line:
     """The bar has a fixed length, so that it does not jump as the figures beside it change."""
-    length = max(12, width - _LABEL - 62) if width >= 60 else 0
+    length = max(12, width - _LABEL - 62) if width >= 60 and fraction is not None else 0
     text = joined(figures, within=width - _LABEL - length - 2)
     if not length:
         return _label(label) + text if width >= 40 else joined(figures, within=width)

@@ -1,8 +1,10 @@
 """The settings in force, where each came from, and how the run was started."""
 
+import time
 from collections.abc import Iterator
 
-from azsup.runs.secrets import command_text, mask_value
+from azsup.experiments.parameters import parameter_text
+from azsup.runs.secrets import command_text, mask_text, mask_value
 from azsup.runs.status import RunStatus
 from azsup.tui.cells import Line, fit, gap, hint, labelled, span, wrapped
 from azsup.tui.panes.base import Content, ScrollingPane, title
@@ -49,17 +51,21 @@ def _settings(status: RunStatus) -> Iterator[Row]:
         yield key + "*" * (key in status.spec.display.live), shown, style, source
     for key, value in waiting.items():
         yield key, value, "warn", "pending"
-    if settings:
+    parameters = [] if status.spec.trainer else [k for k in status.params if k not in settings]
+    yield from ((key, parameter_text(status, key), "", "") for key in parameters)
+    if settings or parameters:
         yield "", "", "", ""
 
 
 def _launch(status: RunStatus) -> Iterator[Row]:
     spec, policy, origin = status.spec, status.spec.policy, status.spec.origin
-    changed = " with changes" if origin.git_dirty else ""
     facts = {
         "command": None if spec.trainer else command_text(spec.command),
+        "tags": ", ".join(status.labels.tags) or None,
+        "note": status.labels.note and mask_text(status.labels.note),
+        "created": time.strftime("%Y-%m-%d %H:%M", time.localtime(spec.created)),
         "started in": origin.cwd,
-        "commit": origin.git_commit and origin.git_commit[:12] + changed,
+        "commit": status.code.commit and status.code,
         "branched from": spec.branched_from,
         "timeout": policy.timeout_s and format_duration(policy.timeout_s),
         "stall timeout": policy.stall_timeout_s and format_duration(policy.stall_timeout_s),
@@ -67,5 +73,6 @@ def _launch(status: RunStatus) -> Iterator[Row]:
         "retries": policy.retries,
         "folder": status.folder.path,
         "size": format_bytes(status.snapshot.size_bytes),
+        "saved elsewhere": format_bytes(status.outside_bytes) if status.outside_bytes else None,
     }
     yield from ((key, str(value), "", "") for key, value in facts.items() if value is not None)

@@ -5,9 +5,9 @@ from azsup.tui.cells import Line, fit, gap, labelled, span, wrapped
 from azsup.tui.panes.base import Content, ScrollingPane, quiet, title
 
 _WAYS = (
-    ("n", "start one here, from a profile"),
-    ("azsup run", "train AlphaZero, sized for this machine"),
+    ("n", "start a command or a trainer from here"),
     ("azsup run -- python train.py", "supervise any command"),
+    ("azsup run", "train AlphaZero, sized for this machine"),
 )
 
 

@@ -1,9 +1,9 @@
 """All that is read about the run on show, beyond its status."""
 
-import os
 import time
 from typing import TYPE_CHECKING
 
+from azsup.report.checkpoints import Listed, list_checkpoints
 from azsup.report.panels import Panel, read_panels
 from azsup.runs import files
 from azsup.runs.output import output_end
@@ -33,7 +33,7 @@ class Detail:
         self.timeline = Timeline(status.folder)
         self.panels: list[Panel] = []
         self.reading: Reading | None = None  # The last that saw the run's processes.
-        self.checkpoint_bytes: dict[str, int] = {}  # Of those that exist.
+        self.checkpoints: list[Listed] = []
         self.output_end = 0
         self.is_read = False
         self.read_until = 0.0  # When the long files were last read.
@@ -52,9 +52,7 @@ class Detail:
         self._read_at, self._ended = now, ended
         self.panels = read_panels(self._folder)
         self._read_last_usage()
-        snapshot, known = status.snapshot, self.checkpoint_bytes
-        paths = [each.path for each in (*snapshot.checkpoints, snapshot.best) if each]
-        self.checkpoint_bytes = {p: known.get(p) or _measure(p) for p in paths if os.path.exists(p)}
+        self.checkpoints = list_checkpoints(status, self.checkpoints)
         return True
 
     def read(self) -> bool:
@@ -83,8 +81,3 @@ class Detail:
                     self.reading = recorded(sample, self._folder.name)
                 if sample.processes:
                     break
-
-
-def _measure(path: str) -> int:
-    inside = (os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names)
-    return sum(map(files.size, inside)) if os.path.isdir(path) else files.size(path)

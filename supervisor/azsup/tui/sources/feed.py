@@ -74,7 +74,7 @@ class Feed:
     def _read_files(self) -> None:
         view = self._view
         status, detail = view.status, view.detail
-        readers = [history.read for history in list(view.compared_histories.values())]
+        readers = [history.read for history in view.histories()]
         if status and detail and (detail.look(status) or not detail.is_read):
             readers.insert(0, detail.read)
         show_at = 0.0

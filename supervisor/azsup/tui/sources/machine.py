@@ -1,6 +1,7 @@
 """A machine at one moment: this one now, or a run's as its keeper recorded it."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -35,6 +36,15 @@ class Reading:
     members: Sequence[ProcessUsage] = ()
     run_gpus: Sequence[int] = ()
     holders: dict[int, Holder] = field(default_factory=dict)
+
+    def held_on(self, gpu: Gpu) -> Counter[tuple[str, bool]]:
+        """The bytes that each has there, by its name and whether it is a run."""
+        held: Counter[tuple[str, bool]] = Counter()
+        for process in gpu.processes or ():
+            holder = self.holders.get(process.pid) or Holder("other", is_run=False)
+            name = holder.name if holder.is_run else f"{holder.name} (pid {process.pid})"
+            held[name, holder.is_run] += process.used_bytes or 0
+        return held
 
 
 def as_reading(sample: UsageSample, holders: dict[int, Holder]) -> Reading:

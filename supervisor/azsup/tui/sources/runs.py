@@ -1,12 +1,18 @@
 """Every run's status, kept fresh at a cost that hardly grows with their number."""
 
+import contextlib
+import math
 import os
+import queue
+import threading
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from azsup.launch.keepers import current_statuses
+from azsup.runs import files
 from azsup.runs.catalog import all_runs
+from azsup.runs.extremes import Extremes
 from azsup.runs.folder import RunFolder
 from azsup.runs.home import runs_dir
 from azsup.runs.status import RunStatus
@@ -15,6 +21,8 @@ _MOST_READS = 6  # Of live runs that are not in focus, in one look.
 _MOST_ENDED_CHECKS = 40
 _UNCHANGED_PATIENCE_S = 3.0  # A dead keeper changes no file, so it has to be asked after.
 _RELIST_S = 60.0  # In case a coarse clock hid a change of the folder.
+_QUICK_SCAN_BYTES = 1 << 18
+_RESCAN_S = 10.0
 
 Stamp = tuple[int, int] | None
 
@@ -27,6 +35,8 @@ class _Entry:
     stamp: Stamp = None
     checked_at: float = 0.0
     read_at: float | None = None
+    extremes: Extremes = field(default_factory=dict)  # As last scanned, if it needs that.
+    scan_at: float = 0.0  # When another scan is due. Infinite while one is under way.
 
 
 class RunsWatcher:
@@ -35,22 +45,45 @@ class RunsWatcher:
         self._entries: dict[str, _Entry] = {}
         self._listed: Stamp = None
         self._listed_at = float("-inf")
+        self._scans: queue.SimpleQueue[tuple[_Entry, RunStatus]] = queue.SimpleQueue()
+        threading.Thread(target=self._scan, name="scans", daemon=True).start()
 
     def read(self, in_focus: Collection[str]) -> tuple[list[RunStatus], list[str]]:
         """The runs, and what is wrong with each that cannot be read. May block."""
         now = time.monotonic()
         self._list(now)
         for entry in self._due(in_focus, now):
-            entry.stamp, entry.read_at = _stamp(entry.folder.state_file), now
+            entry.stamp, entry.read_at = _stamp(entry.folder.path, entry.folder.state_file), now
             try:
                 statuses, problems = current_statuses([entry.folder])
-                for status in statuses:
-                    _try_out(status)
+                statuses = [self._prepared(entry, status) for status in statuses]
             except Exception as error:  # One run's damaged files must not hide the others.
                 statuses, problems = [], [f'run "{entry.folder.name}" cannot be read: {error!r}']
             entry.status, entry.problem = next(iter(statuses), None), next(iter(problems), None)
         entries = self._entries.values()
         return [e.status for e in entries if e.status], [e.problem for e in entries if e.problem]
+
+    def _prepared(self, entry: _Entry, status: RunStatus) -> RunStatus:
+        """So that a frame reads no file for it. A long run's best values follow later."""
+        if status.needs_scan:
+            if sum(map(files.size, status.folder.report_files("metrics"))) < _QUICK_SCAN_BYTES:
+                entry.extremes = status.scan_extremes()
+            elif time.monotonic() >= entry.scan_at or (
+                status.state.ended and entry.scan_at < math.inf
+            ):
+                entry.scan_at = math.inf
+                self._scans.put((entry, status))
+            status = replace(status, known_extremes=entry.extremes)
+        _ = status.labels, status.params, status.best, status.project, status.size_bytes
+        return status
+
+    def _scan(self) -> None:
+        while True:
+            entry, status = self._scans.get()
+            with contextlib.suppress(Exception):  # It is then listed without a best value.
+                if (found := status.scan_extremes()) != entry.extremes:
+                    entry.extremes, entry.read_at = found, None
+            entry.scan_at = time.monotonic() + _RESCAN_S
 
     def _list(self, now: float) -> None:
         stamp = _stamp(self._home)
@@ -81,21 +114,14 @@ class RunsWatcher:
         return due + [entry for wait_s, entry in waits[:_MOST_READS] if wait_s >= 0]
 
 
-def _try_out(status: RunStatus) -> None:
-    """Raises here, not where the list is sorted, if a file holds values of the wrong kind."""
-    metric = status.main_metric
-    figures = (status.spec.created, status.fraction, status.eta_s, metric and metric[1])
-    if not all(isinstance(each, int | float | None) for each in figures):
-        raise TypeError("a figure is no number")
-
-
 def _changed(entry: _Entry) -> bool:
-    return _stamp(entry.folder.state_file) != entry.stamp
+    return _stamp(entry.folder.path, entry.folder.state_file) != entry.stamp
 
 
-def _stamp(path: os.PathLike[str]) -> Stamp:
+def _stamp(*paths: os.PathLike[str]) -> Stamp:
+    """The last path's inode, and the latest change of any. A folder's shows a new tag or note."""
     try:
-        facts = os.stat(path)
+        facts = [os.stat(path) for path in paths]
     except OSError:
         return None
-    return facts.st_ino, facts.st_mtime_ns
+    return facts[-1].st_ino, max(each.st_mtime_ns for each in facts)

@@ -1,0 +1,33 @@
+import pytest
+
+from azsup.runs.goal import likely_main
+from azsup.series.grouping import grouped, is_counter
+
+
+@pytest.mark.parametrize(
+    ("names", "plots"),
+    [
+        ("epoch lr loss acc val_loss val_acc", "loss,val_loss acc,val_acc lr"),
+        (  # Lightning
+            "hp_metric epoch train_loss_step train_loss_epoch val_acc val_loss lr-Adam",
+            "train_loss_step,train_loss_epoch,val_loss val_acc lr-Adam",
+        ),
+        (  # Hugging Face
+            "train/epoch train/grad_norm train/loss eval/runtime eval/loss train/total_flos",
+            "train/loss,eval/loss train/grad_norm",
+        ),
+        (  # Keras
+            "train/epoch_accuracy train/epoch_loss validation/epoch_loss validation/epoch_accuracy",
+            "train/epoch_loss,validation/epoch_loss train/epoch_accuracy,validation/epoch_accuracy",
+        ),
+        (  # Stable-Baselines3
+            "time/total_timesteps train/n_updates train/value_loss rollout/ep_rew_mean "
+            "eval/mean_reward",
+            "rollout/ep_rew_mean,eval/mean_reward train/value_loss",
+        ),
+        ("top1 top5 val_top5 损失 精度", "top5,val_top5 top1 损失 精度"),
+    ],
+)
+def test_training_shares_a_plot_with_validation_and_counters_get_none(names, plots):
+    names = [name for name in names.split() if not is_counter(name)]
+    assert " ".join(map(",".join, grouped(names, likely_main(names)))) == plots
