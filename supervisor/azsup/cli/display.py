@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from azsup.runs.snapshot import State
@@ -51,16 +52,27 @@ def print_table(
     rows: Iterable[Sequence[Cell]], header: Sequence[str] = (), indent: int = 0
 ) -> None:
     """Aligned columns that are never cut or wrapped, so that they can be copied and grepped."""
-    cells = [[text(cell) for cell in row] for row in rows]
+    table = [list(map(_segments, row)) for row in rows]
     if header:
-        cells.insert(0, [text(title, "bold") for title in header])
-    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*cells, strict=True)]
-    lines = []
-    for row in cells:
-        line = Text(" " * indent)
-        for cell, width in zip(row, widths, strict=True):
-            line.append_text(cell).append(" " * (width + 2 - cell_len(cell.plain)))
-        line.rstrip()
-        lines.append(line)
-    if lines:
-        console.print(Text("\n").join(lines))
+        table.insert(0, [_segments(text(title, "bold")) for title in header])
+    lengths = [[sum(cell_len(part.text) for part in cell) for cell in row] for row in table]
+    widths = list(map(max, zip(*lengths, strict=True)))
+    output = []
+    for row, own_lengths in zip(table, lengths, strict=True):
+        gap = indent
+        for cell, length, width in zip(row, own_lengths, widths, strict=True):
+            if length:
+                output += [Segment(" " * gap), *cell]
+                gap = 0
+            gap += width + 2 - length
+        output.append(Segment.line())
+    console.print(Segments(output), end="")
+
+
+def _segments(cell: Cell) -> list[Segment]:
+    """Laying a table out as `Text` would take most of a second for a thousand runs."""
+    if not isinstance(cell, Text):
+        return [Segment(inert(str(cell)))]
+    if not cell.spans:
+        return [Segment(cell.plain, console.get_style(cell.style) if cell.style else None)]
+    return list(cell.render(console))

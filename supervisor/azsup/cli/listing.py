@@ -1,5 +1,6 @@
 """What `status` prints. Apart from the verb, so that `status --json` need not import Typer."""
 
+import gc
 import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -20,6 +21,7 @@ def print_status(
     lowest: bool | None = None,
     wanted: "Filter | None" = None,
 ) -> None:
+    gc.disable()  # It would search a thousand runs' records again and again, for no garbage.
     folders = all_runs() if run is None else find_runs(run)
     if run is not None and folders[0].name == run and not wanted:
         _print_one(current_status(folders[0]), as_json)

@@ -65,7 +65,8 @@ def differences(statuses: Sequence[RunStatus]) -> Differences:
         for kind, each in facts.items()
         if (names := [s.name for s, known in zip(statuses, each, strict=True) if known is None])
     ]
-    return Differences(commands | params, *map(_table, facts.values()), unknown)
+    code, packages, hardware = map(_table, facts.values())
+    return Differences(commands | params, code, packages, hardware, unknown)
 
 
 def _table(facts: Sequence[Mapping[str, Any] | None]) -> Table:

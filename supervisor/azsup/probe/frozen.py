@@ -5,6 +5,10 @@ from __future__ import annotations
 import os
 import sys
 
+TYPE_CHECKING = False  # Importing typing would slow every start.
+if TYPE_CHECKING:
+    from typing import Any
+
 LINK = "frozen-code"  # In the run's folder. It points at the copy of the project's root.
 TREE = "azsup-tree"  # Below this, a copy has its original's absolute path.
 
@@ -32,7 +36,7 @@ class _Frozen:
         inside = os.path.join(original, "").startswith(self._root)
         return copy if inside and os.path.exists(copy) and os.path.realpath(copy) == copy else None
 
-    def finder(self, entry: str) -> object:
+    def finder(self, entry: str) -> Any:
         """A path hook. It serves `python -m`, `PYTHONPATH` and editable installs alike."""
         copy = self._copy_of(entry)
         for hook in sys.path_hooks if copy else ():

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -34,25 +35,31 @@ class JobRecord:
     restarts: int = 0  # Of the user's own job, when its script last came to this run.
 
 
+def _inside(name: str) -> "functools.cached_property[Path]":
+    """Made when first asked for, since a listing opens a thousand folders for two files each."""
+    return functools.cached_property(lambda folder: folder.path / name)
+
+
 class RunFolder:
+    spec_file = _inside("spec.json")
+    state_file = _inside("state.json")
+    _backup_file = _inside("state.backup.json")
+    orders_file = _inside(ORDERS_FILE)
+    journal_file = _inside("journal.jsonl")
+    phases_file = _inside("phases.jsonl")
+    usage_file = _inside("usage.jsonl")
+    wanted_dir = _inside("wanted")
+    output_dir = _inside("output")
+    reports_dir = _inside(REPORTS_DIR)
+    checkpoints_dir = _inside("checkpoints")
+    initial_dir = _inside("initial")
+    keeper_log = _inside("keeper.log")
+    keeper_lock = _inside("keeper.lock")
+    attempt_lock = _inside("attempt.lock")
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.name = path.name
-        self.spec_file = path / "spec.json"
-        self.state_file = path / "state.json"
-        self._backup_file = path / "state.backup.json"
-        self.orders_file = path / ORDERS_FILE
-        self.journal_file = path / "journal.jsonl"
-        self.phases_file = path / "phases.jsonl"
-        self.usage_file = path / "usage.jsonl"
-        self.wanted_dir = path / "wanted"
-        self.output_dir = path / "output"
-        self.reports_dir = path / REPORTS_DIR
-        self.checkpoints_dir = path / "checkpoints"
-        self.initial_dir = path / "initial"
-        self.keeper_log = path / "keeper.log"
-        self.keeper_lock = path / "keeper.lock"
-        self.attempt_lock = path / "attempt.lock"
         self._throttle = Throttle()
 
     def attempt_file(self, number: int) -> Path:

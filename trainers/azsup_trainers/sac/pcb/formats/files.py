@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import webencodings
 
@@ -19,9 +20,9 @@ MAX_BYTES = 64 * 2**20
 _LOSSLESS = "azsup.lossless"
 
 
-def _pass_through(error: UnicodeError) -> tuple[str | bytes, int]:
+def _pass_through(error: Any) -> tuple[str | bytes, int]:
     """A codec error handler with which damaged text is written back exactly as it was read."""
-    by_byte = getattr(error, "encoding", None) == "utf-8"
+    by_byte = error.encoding == "utf-8"
     return codecs.lookup_error("surrogateescape" if by_byte else "surrogatepass")(error)
 
 
