@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from typing import Any
 
 from azsup.errors import UserError
 
@@ -27,17 +28,33 @@ def _dispatch(words: list[str]) -> None:
     from azsup.cli.catching_up import catch_up
 
     catch_up(words)
-    names = [word for word in words[1:] if word != "--json"]
-    polling = words[:1] == ["status"] and "--json" in words and len(names) <= 1
-    if polling and not any(name.startswith("-") for name in names):
+    if words[:1] == ["status"] and (query := _plain_status_query(words[1:])) is not None:
         # Scripts call this in loops, and Typer would more than double its time.
         from azsup.cli.listing import print_status
 
-        print_status(names[0] if names else None, as_json=True)
+        print_status(**query)
     else:
         from azsup.cli.app import dispatch
 
         dispatch(words)
+
+
+def _plain_status_query(words: list[str]) -> dict[str, Any] | None:
+    """`print_status`'s arguments. None leaves help, mistakes and the other options to Typer."""
+    tags, rules, rest = list[str](), list[str](), iter(words)
+    query: dict[str, Any] = {"tags": tags, "rules": rules}
+    for word in rest:
+        if word in ("--json", "--here"):
+            query["as_json" if word == "--json" else "here"] = True
+        elif word in ("--tag", "--where") and (value := next(rest, None)) is not None:
+            (tags if word == "--tag" else rules).append(value)
+        elif word in ("--since", "--by") and (value := next(rest, None)) is not None:
+            query[word[2:]] = value
+        elif word.startswith("-") or "run" in query:
+            return None
+        else:
+            query["run"] = word
+    return query
 
 
 def _fail(message: str, status: int) -> None:

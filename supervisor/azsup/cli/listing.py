@@ -1,26 +1,36 @@
-"""What `status` prints. Apart from the verb, so that `status --json` need not import Typer."""
+"""What `status` prints. Apart from the verb, so that it need not import Typer."""
 
 import gc
 import json
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from azsup.errors import UserError, did_you_mean
 from azsup.launch.keepers import current_status, current_statuses
 from azsup.runs.catalog import all_runs, find_runs
+from azsup.runs.labels import checked_tags, project_of
 from azsup.runs.status import RunStatus
+from azsup.units import parse_duration
 
 if TYPE_CHECKING:
     from azsup.experiments.filtering import Filter
 
 
 def print_status(
-    run: str | None,
-    as_json: bool,
+    run: str | None = None,
+    *,
+    as_json: bool = False,
     by: str | None = None,
     lowest: bool | None = None,
-    wanted: "Filter | None" = None,
+    tags: Sequence[str] = (),
+    since: str | None = None,
+    rules: Sequence[str] = (),
+    here: bool = False,
 ) -> None:
+    wanted = (
+        _filter(tags, since, rules, here) if tags or rules or here or since is not None else None
+    )
     gc.disable()  # It would search a thousand runs' records again and again, for no garbage.
     folders = all_runs() if run is None else find_runs(run)
     if run is not None and folders[0].name == run and not wanted:
@@ -43,6 +53,22 @@ def print_status(
         from azsup.cli.display import warn
 
         warn(problem)
+
+
+def _filter(tags: Sequence[str], since: str | None, rules: Sequence[str], here: bool) -> "Filter":
+    from azsup.experiments.filtering import Filter
+    from azsup.runs.rules import parse_rule
+
+    try:
+        since_s = None if since is None else parse_duration(since)
+    except ValueError as error:
+        raise UserError(f"--since: {error}, or 7d") from None
+    return Filter(
+        tags=checked_tags(tags),
+        since_s=since_s,
+        project=project_of(os.getcwd()) if here else None,
+        rules=[parse_rule(rule, allow_text=True) for rule in rules],
+    )
 
 
 def _print_ranked(

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from azsup.cli.display import Cell, console, hint, print_table, state_text, text
-from azsup.insight.why import explain
 from azsup.runs.rescue import loading_lines
 from azsup.runs.script_checkpoints import work_since_save
 from azsup.runs.secrets import command_text, mask_text
@@ -73,6 +72,8 @@ def _trouble(status: RunStatus) -> Iterator[Section]:
 
 
 def _work(status: RunStatus) -> Iterator[Section]:
+    from azsup.insight.why import explain  # A table of runs needs only this module's small parts.
+
     snapshot = status.snapshot
     if not status.state.ended:
         phase = f", in {snapshot.phase.name}" if snapshot.phase else ""

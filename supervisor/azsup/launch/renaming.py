@@ -8,6 +8,7 @@ from azsup.launch.keepers import current_status, current_statuses
 from azsup.runs import locks
 from azsup.runs.catalog import all_runs, check_name, group_members
 from azsup.runs.folder import RunFolder
+from azsup.runs.script_checkpoints import read_recorded, write_script_checkpoints
 from azsup.runs.spec import Spec
 
 
@@ -31,6 +32,7 @@ def rename_run(folder: RunFolder, name: str) -> list[str]:
         with open(lock):
             folder.path.rename(renamed.path)
             renamed.write_spec(_moved(status.spec, folder, renamed))
+            _move_checkpoints(folder, renamed)
     renamed.journal("note", f"renamed from {folder.name}")
     group = status.spec.group
     return [f"it no longer belongs to the sweep {group}"] if group else []
@@ -57,3 +59,10 @@ def _moved(spec: Spec, before: RunFolder, after: RunFolder) -> Spec:
     policy = replace(spec.policy, resume_args=moved(spec.policy.resume_args, spec.resume_template))
     command = moved(spec.command, spec.template)
     return replace(spec, name=after.name, command=command, policy=policy, group=None)
+
+
+def _move_checkpoints(before: RunFolder, after: RunFolder) -> None:
+    if saved := read_recorded(after):
+        old, new = f"{before.path}/", f"{after.path}/"
+        moved = [replace(each, path=each.path.replace(old, new, 1)) for each in saved]
+        write_script_checkpoints(after, moved)

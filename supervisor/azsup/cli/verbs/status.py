@@ -1,9 +1,8 @@
-import os
 from typing import Annotated, Any
 
 import typer
 
-from azsup.cli import completion, options
+from azsup.cli import completion
 
 EXAMPLE = "azsup status --since 7d --where 'lr>=1e-3'"
 
@@ -38,14 +37,14 @@ def command(
 ) -> None:
     """Show each run's state, progress, ETA, GPU use and size; or one run, or some ranked."""
     from azsup.cli.listing import print_status
-    from azsup.experiments.filtering import Filter
-    from azsup.runs.labels import checked_tags, project_of
-    from azsup.runs.rules import parse_rule
 
-    wanted = Filter(
-        tags=checked_tags(tags or ()),
-        since_s=options.seconds("--since", since),
-        project=project_of(os.getcwd()) if here else None,
-        rules=[parse_rule(rule, allow_text=True) for rule in where or ()],
+    print_status(
+        run,
+        as_json=as_json,
+        by=by,
+        lowest=lowest,
+        tags=tags or (),
+        since=since,
+        rules=where or (),
+        here=here,
     )
-    print_status(run, as_json, by, lowest, wanted)
