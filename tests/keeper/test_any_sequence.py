@@ -25,6 +25,7 @@ CAUSES = {
     1: Cause("exception", "a typo"),
     137: Cause("signal", "killed", retryable=True),
 }
+REQUESTS = {"": 10, "pause": 8, "pause release": 2, "stop": 1, "stop hurry": 0.5}
 HUNG, LOST = Cause("stall", "it hung", retryable=True), Cause("lost", "gone")
 
 
@@ -39,7 +40,7 @@ class World:
             grace_s=3, retries=rng.choice([0, 2]), timeout_s=rng.choice([None, 20])
         )
         self.obeys = rng.choice([Do.ASK, Do.TERMINATE, Do.KILL])
-        self.stored, self.snapshot, self.run = dumps(Snapshot()), Snapshot(), None
+        self.stored, self.snapshot = dumps(Snapshot()), Snapshot()
         self.run = states.load(self.snapshot)
         self.actions_left = None  # Before the keeper dies.
         self.command = self.workers = self.frozen = self.hung = self.claimed = False
@@ -54,16 +55,14 @@ class World:
     # What happens to the run.
 
     def request(self):
-        asks = self.rng.choice(
-            ["pause", "pause", "pause release", "", "", "", "stop", "stop hurry"]
-        )
+        (asks,) = self.rng.choices(list(REQUESTS), list(REQUESTS.values()))
         lasting = {"stop": self.wanted.stop, "hurry": self.wanted.hurry}
         self.wanted = Wanted(**lasting | dict.fromkeys(asks.split(), True))
 
     def exit(self, status=None):
         if self.command:
             self.command, self.workers = False, self.rng.random() < 0.3
-            self.status = self.rng.choice(list(CAUSES)) if status is None else status
+            self.status = self.rng.choice([0, 1, *[137] * 8]) if status is None else status
 
     def hang(self):
         self.hung = True
@@ -72,7 +71,7 @@ class World:
         self.slot_free = not self.slot_free
 
     def kill_the_keeper(self):
-        self.actions_left = self.rng.randrange(4)
+        self.actions_left = self.rng.randrange(3)
 
     def kill_everything(self):
         self.vanished |= self.has_processes
@@ -189,16 +188,17 @@ EVENTS = {
     World.exit: 3,
     World.hang: 1,
     World.take_or_free_the_slot: 1,
-    World.kill_the_keeper: 5,
     World.kill_everything: 0.3,
-    lambda world: None: 8,
+    lambda world: None: 4,
 }
 
 
 def play(seed):
     world = World(random.Random(seed))
-    for event in world.rng.choices(list(EVENTS), list(EVENTS.values()), k=25):
+    for event in world.rng.choices(list(EVENTS), list(EVENTS.values()), k=40):
         event(world)
+        if world.rng.random() < 0.3:
+            world.kill_the_keeper()
         world.tick()
         if world.run and world.check().ended:
             return world.check()
@@ -215,5 +215,5 @@ def play(seed):
 
 
 def test_every_sequence_ends_in_a_true_state():
-    ends = {play(seed) for seed in range(600)}
+    ends = {play(seed) for seed in range(400)}
     assert ends == {state for state in State if state.ended}
