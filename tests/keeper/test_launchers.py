@@ -65,6 +65,14 @@ def test_a_driver_script_does_not_go_on_to_its_next_command(azsup):
     assert not (azsup.cwd / "next").exists()
 
 
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_does_not_go_on_to_its_next_line(azsup):
+    (azsup.cwd / "Makefile").write_text(f"train:\n\t@{PYTHON} {SAVER} 1\n\ttouch next\n")
+    start(azsup, "make", "train")
+    stop_saves(azsup)
+    assert not (azsup.cwd / "next").exists()
+
+
 def test_spawned_ranks_save_though_their_parent_has_no_handler(azsup):
     source = f"""
         import multiprocessing, runpy, sys
@@ -191,7 +199,7 @@ def test_srun_above_an_impatient_runner(azsup, nodes):
 
 
 @needs_slurm
-def test_a_task_on_another_node_that_cannot_save_is_told(azsup):
+def test_srun_tells_of_a_task_on_another_node_that_cannot_save(azsup):
     script = azsup.script("import time\nprint('ready')\ntime.sleep(600)")
     start(azsup, "srun", "--nodes=2", *script, ranks=2)
     assert "train.py does not handle SIGTERM" in azsup("stop", "r").stdout

@@ -22,6 +22,14 @@ from tests.driver import until
 SAVER = (
     "import signal, sys, time; signal.signal(15, lambda *_: sys.exit(0)); print(1); time.sleep(99)"
 )
+# The keys of release 0.1, but for its warnings.
+RELEASED_STATE = """state cause exit_code dir host boot keeper written written_s clock submitted
+    waiting_for claims restart_at_s last_failure failures longest_quiet_s step metrics progress
+    phase_seconds checkpoints best furthest_step save_answered applied adjusted lowered result
+    usage size_bytes offsets version"""
+RELEASED_ATTEMPT = """number token started_s output_start oom_kills shim trainer processes ending
+    over under_way checks_in checked_in can_save logs_metrics reports_progress progressed error
+    lead_pid phases pause_asked_s at_safe_point frozen active_s signs_of_life"""
 
 
 @pytest.fixture
@@ -32,6 +40,7 @@ def folder(azsup, monkeypatch):
     folder = RunFolder(azsup.cwd / "r")
     folder.path.mkdir()
     folder.lay_out()
+    folder.make_room()
     folder.write_snapshot(Snapshot().reopened(State.STARTING))
     return folder
 
@@ -88,6 +97,24 @@ def test_each_step_of_a_pause_and_a_stop_can_be_taken_by_another_keeper(folder):
     assert orders["grace_ends_s"] == snapshot.attempt.ending.terminate_at_s
     ended = tick_until(keeper_of(folder), Ended)
     assert (ended.state, ended.exit_code, ended.unsaved) == ("stopped", 0, None)
+    first.attempts._shim.wait()
+
+
+def test_a_paused_run_of_the_released_keeper_is_taken_over(folder):
+    first = keeper_of(folder, SAVER)
+    tick_until(first, Running, lambda: first.snapshot.attempt.signs_of_life)
+    raise_flag(folder, "pause")
+    tick_until(first, Paused)
+    stored = json.loads(folder.state_file.read_text())
+    attempt = {key: stored["attempt"][key] for key in RELEASED_ATTEMPT.split()}
+    released = {key: stored[key] for key in RELEASED_STATE.split()}
+    released |= {"attempt": attempt, "warnings": {"non_finite loss": "loss is NaN at step 7"}}
+    folder.state_file.write_text(json.dumps(released))
+    second = keeper_of(folder)
+    assert tick_until(second, Paused).attempt.trainer == first.snapshot.attempt.trainer
+    assert second.status.warnings == [("non_finite", "loss is NaN at step 7")]
+    raise_flag(folder, "stop")
+    assert tick_until(second, Ended).exit_code == 0
     first.attempts._shim.wait()
 
 

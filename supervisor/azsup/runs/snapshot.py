@@ -205,7 +205,6 @@ class Attempt:
     under_way: bool = False
     checks_in: bool = False
     checked_in: list[int] = field(default_factory=list)  # Their pids.
-    training: list[int] = field(default_factory=list)  # The pids that have reported a step.
     can_save: bool = False
     can_rescue: bool = False
     at_safe_point: bool = False

@@ -128,10 +128,10 @@ class Roles:
             # `python launch.py`: another program says that it trains.
             if other.pid in self._reporting and "--multiprocessing-fork" not in theirs:
                 return True
-        # `make`, `mp.spawn`: the other can save on the signal, and the parent cannot.
-        return (
-            other.name != _LOADER_WORKER
-            and is_python(other)
-            and processes.handles(other.pid, self._signal)
-            and not (is_python(parent) and processes.handles(parent.pid, self._signal))
-        )
+        if not is_python(other) or other.name == _LOADER_WORKER:
+            return False
+        if not is_python(parent):  # `make train`, `pixi run train`
+            return True
+        # `mp.spawn`: the other can save on the signal, and the parent cannot.
+        handles = [processes.handles(each.pid, self._signal) for each in (other, parent)]
+        return handles == [True, False]
