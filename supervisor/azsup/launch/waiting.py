@@ -84,7 +84,7 @@ class _Watch:
         if self._rules and (met := next(self._rules_met(status), None)):
             yield met
         if status.state.ended:
-            end, kind = describe("ended", status), snapshot.cause and snapshot.cause.kind
+            end, kind = describe("ended", status), snapshot.cause.kind if snapshot.cause else None
             yield Happening(
                 END, snapshot.written, end.what, status, snapshot.step, kind, end.advice
             )

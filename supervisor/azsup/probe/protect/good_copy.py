@@ -40,14 +40,14 @@ class GoodCopy:
         self.step = 0
 
     def buffers(self) -> Iterator[tuple[object, Any]]:
-        for layer in filter(lambda each: each is not None, (ref() for ref in self._buffered)):
+        for layer in _alive(self._buffered):
             for name, buffer in layer._buffers.items():
                 if buffer is not None and name not in layer._non_persistent_buffers_set:
                     yield (id(layer), name), buffer
 
     def _live(self) -> dict[object, Any]:
         live: dict[object, Any] = dict(self.buffers())
-        for layer in filter(lambda each: each is not None, (ref() for ref in self._twins)):
+        for layer in _alive(self._twins):
             live.update((id(p), p) for p in layer.parameters(False))
         for optimizer in self._optimizers:
             live.update((id(p), p) for p in objects.parameters_of(optimizer))
@@ -73,7 +73,7 @@ class GoodCopy:
         for optimizer in self._optimizers:
             for owner, state in list(optimizer.state.items()):
                 for name in list(state):
-                    key = (id(optimizer), id(owner), name)
+                    key: object = (id(optimizer), id(owner), name)
                     if key in self._others:
                         state[name] = copy.deepcopy(self._others[key])
                     elif key not in self._tensors:  # The optimiser will start it afresh.
@@ -81,6 +81,10 @@ class GoodCopy:
         for key, value in self._live().items():
             if key in self._tensors and _alike(self._tensors[key], local(value)):
                 local(value).copy_(self._tensors[key], non_blocking=True)
+
+
+def _alive(references: list[Any]) -> list[Any]:
+    return [each for each in (reference() for reference in references) if each is not None]
 
 
 def _shape(layer: Any) -> object:

@@ -7,7 +7,6 @@ import shutil
 import statistics
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from azsup.keeper.diagnosis.alerts.watcher import Trouble, Watcher
 from azsup.runs.status import RunStatus
@@ -87,8 +86,8 @@ class RunningOut(Watcher):
             if use.gpu_bytes and free and None not in free:
                 yield "gpu_memory", "GPU memory", use.gpu_bytes, sum(each or 0 for each in free)
         saves_in = [os.path.dirname(path)] if (path := self.status.checkpoint) else []
-        disks: dict[int, str | Path] = {}
-        for folder in self.status.spec.origin.cwd, self.status.folder.path, *saves_in:
+        disks: dict[int, str] = {}
+        for folder in self.status.spec.origin.cwd, str(self.status.folder.path), *saves_in:
             with contextlib.suppress(OSError):
                 if disks.setdefault(os.stat(folder).st_dev, folder) is folder:
                     disk = shutil.disk_usage(folder)
