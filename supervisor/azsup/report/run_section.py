@@ -52,7 +52,9 @@ def _outcome(status: RunStatus) -> Iterator[Html]:
         parts += [tag("p", f"What to do: {cause.fix}")] if cause.fix else []
         parts += [tag("pre", "\n".join(cause.evidence), class_="muted")] if cause.evidence else []
         yield tag("div", *parts, class_="cause")
-    yield from (tag("p", warning, class_="warning") for _, warning in status.warnings)
+    if status.end_reason:
+        yield tag("p", f"Ended early: {status.end_reason}")
+    yield from (tag("p", warning, class_="warning") for _, warning in status.troubles)
     yield from (tag("p", line) for line in snapshot.result)
 
 

@@ -8,7 +8,7 @@ from azsup.runs.journal import Entry
 from azsup.series.history import History
 from azsup.series.series import Axis, Curve
 
-SIGNS = {"attempt": "↻", "rewind": "↶", "setting": "◇"}
+SIGNS = {"attempt": "↻", "rewind": "↶", "alert": "!", "setting": "◇"}
 """By the entry's `event`. To mark another kind, add it here."""
 
 

@@ -48,7 +48,7 @@ class Timeline:
         self._bins: Bins = {}
         self._bin_s = 1 / 64
         self._names: set[str] = set()
-        self._cache = Cache(folder, "timeline")
+        self._cache = Cache(folder, f"timeline {sorted(SIGNS)}")
         self._is_new = True
         self.began: float | None = None
 

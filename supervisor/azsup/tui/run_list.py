@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from azsup.experiments.ranking import common_goal, rank
@@ -16,8 +17,7 @@ PARAMETER = "parameter "
 """Before a parameter's name, it is an order."""
 
 # A sweep is shown in the first of these states that any of its runs has.
-_PRESSING = sorted(State, key=lambda state: (state is not State.RUNNING, state is State.QUEUED))
-_PRESSING.sort(key=lambda state: state.ended)
+_PRESSING = sorted(State, key=lambda s: (s.ended, s is not State.RUNNING, s is State.QUEUED))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Row:
     def name(self) -> str:
         return self.sweep or self.runs[0].name
 
-    @property
+    @cached_property
     def state(self) -> State:
         return min((run.state for run in self.runs), key=_PRESSING.index)
 
@@ -40,13 +40,13 @@ class Row:
     def created(self) -> float:
         return self.runs[0].spec.created
 
-    @property
+    @cached_property
     def fraction(self) -> float | None:
         if not self.sweep:
             return self.runs[0].fraction
         return sum(run.state.ended or run.fraction or 0 for run in self.runs) / len(self.runs)
 
-    @property
+    @cached_property
     def to_watch(self) -> RunStatus:
         """The best of those that are running, or else the best."""
         return next((run for run in self.runs if run.state is State.RUNNING), self.runs[0])

@@ -103,7 +103,7 @@ class NewRun(Form):
             self._timer.stop()
         self._timer = self.set_timer(_TYPING_PAUSE_S, self._preview)
 
-    def _planner(self) -> "Callable[[], Plan]":
+    def _planner(self, is_preview: bool = False) -> "Callable[[], Plan]":
         trainer, profile = str(self._trainer.value), str(self._profile.value)
         typed, command, queue = (
             self._overrides.value,
@@ -113,15 +113,17 @@ class NewRun(Form):
 
         def plan() -> "Plan":
             from azsup.launch.plans import plan_command
+            from azsup.notify.targets import with_notifications
             from azsup.schedulers.placing import Where
 
+            policy = with_notifications(Policy(), store=not is_preview)
             if trainer == _COMMAND:
-                return plan_command(_words(command), Policy(), Where(queue))
+                return plan_command(_words(command), policy, Where(queue))
             from azsup.launch.trainers import plan_trainer
 
             changes = assignments(typed)
             return plan_trainer(
-                trainer, Policy(), profile=profile, assignments=changes, where=Where(queue)
+                trainer, policy, profile=profile, assignments=changes, where=Where(queue)
             )
 
         return plan
@@ -146,7 +148,7 @@ class NewRun(Form):
                 self.show_problem(problem)
                 self._notes.update("")
 
-        self.in_background(self._planner(), planned, refused)
+        self.in_background(self._planner(is_preview=True), planned, refused)
 
     def work(self) -> Callable[[], Sequence[str]]:
         plan, name = self._planner(), self._run_name.value.strip() or None

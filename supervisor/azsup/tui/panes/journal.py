@@ -3,7 +3,14 @@
 from azsup.tui.cells import Line, labelled, span, wrapped
 from azsup.tui.panes.base import Content, ScrollingPane, quiet, title
 
-_STYLES = {"warning": "warn", "retry": "warn", "signal": "warn", "attempt": "bold"}
+_STYLES = {
+    "warning": "warn",
+    "alert": "warn",
+    "rewind": "warn",
+    "retry": "warn",
+    "signal": "warn",
+    "attempt": "bold",
+}
 
 
 class JournalPane(ScrollingPane):

@@ -80,7 +80,9 @@ class RunPane(ScrollingPane):
             lines += labelled(_label("shown by"), shown)
         elif (failure := snapshot.last_failure) and not status.state.ended:
             add("retried", f"{failure.kind}: {failure.message}", "warn")
-        for _, warning in status.warnings[:3]:
+        if status.end_reason:
+            add("ended", status.end_reason, "bold")
+        for _, warning in status.troubles[: 3 if self.roomy else 2]:
             add("warning", warning, "warn")
         return lines
 

@@ -22,7 +22,8 @@ MARKS = {
 def state_line(status: RunStatus) -> Line:
     sign, style = MARKS[status.state]
     line = [span(f"{sign} {status.state}", style)]
-    return [*line, span(" !", "warn")] if status.warnings and not status.state.ended else line
+    is_flagged = status.snapshot.alerts or (not status.state.ended and status.warnings)
+    return [*line, span(" !", "warn")] if is_flagged else line
 
 
 def pending(view: ViewState, status: RunStatus) -> list[str]:

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 _EXPLAINING_S, _WATCHED_EXPLAINING_S = 30.0, 6.0
 _USAGE_TAIL_BYTES = 1 << 16
-_HISTORY_INTERVAL_S = 1.5  # So every other look: a plot gains less than a dot in that time.
 
 
 class Detail:
@@ -40,16 +39,14 @@ class Detail:
         self.explanation: Explanation | None = None
         self._explained: tuple[float, bool] = (float("-inf"), False)
         self._usage_size = 0
-        self._read_at = float("-inf")
-        self._ended = False
+        self._ended: bool | None = None
 
-    def look(self, status: RunStatus) -> bool:
+    def look(self, status: RunStatus, is_due: bool = True) -> bool:
         """Read what is small. Returns whether it is time to `read` the rest."""
         self.output_end = output_end(self._folder)
-        now, ended = time.monotonic(), status.state.ended
-        if now - self._read_at < _HISTORY_INTERVAL_S and ended == self._ended:
+        if not is_due and status.state.ended == self._ended:
             return False
-        self._read_at, self._ended = now, ended
+        self._ended = status.state.ended
         self.panels = read_panels(self._folder)
         self._read_last_usage()
         self.checkpoints = list_checkpoints(status, self.checkpoints)

@@ -11,7 +11,9 @@ from azsup.tui.view_state import ViewState
 INTERVAL_S = 1.0
 _EAGER_INTERVAL_S = 0.15
 _EAGER_FOR_S = 2.0
-_MACHINE_INTERVAL_S = 1.5  # So every other look, like the keeper's samples.
+# So every third look. The plots are read at the same one, and the rows that they share with the
+# machine's panes are then sent once.
+_MACHINE_INTERVAL_S = 2.5
 _LOADING_INTERVAL_S = 0.25
 
 
@@ -25,6 +27,7 @@ class Feed:
         self._runs_due, self._files_due = threading.Event(), threading.Event()
         self._eager_until = 0.0
         self._machine_at = float("-inf")
+        self._plots_at = float("inf")
         self._stopped = False
         self._has_shown = False  # The first plots do not wait for an explanation.
 
@@ -75,7 +78,8 @@ class Feed:
         view = self._view
         status, detail = view.status, view.detail
         readers = [history.read for history in view.histories()]
-        if status and detail and (detail.look(status) or not detail.is_read):
+        is_due, self._plots_at = self._plots_at != self._machine_at, self._machine_at
+        if status and detail and (detail.look(status, is_due) or not detail.is_read):
             readers.insert(0, detail.read)
         show_at = 0.0
         while (readers := [read for read in readers if read()]) and not self._stopped:
