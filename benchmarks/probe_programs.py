@@ -21,9 +21,9 @@ OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up
 _UNRECORDED = ("steps_per_s", "peak_gpu_mib")
 
 
-def command(program: str, *options: object) -> list[str]:
+def command(program: str, *options: object, python: str = sys.executable) -> list[str]:
     launcher = (*_TORCHRUN, "--master-port", str(_free_port())) if program == "ddp" else ()
-    return [sys.executable, *launcher, str(FOLDER / f"{program}.py"), *map(str, options)]
+    return [python, *launcher, str(FOLDER / f"{program}.py"), *map(str, options)]
 
 
 def _free_port() -> int:

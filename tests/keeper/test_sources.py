@@ -15,8 +15,7 @@ from azsup.runs.spec import Spec
 class Run:
     def __init__(self, path):
         self.folder, self.attempt = RunFolder(path), Attempt(1, "1-x", 0.0, 0)
-        self.folder.reports_dir.mkdir()
-        self.folder.output_dir.mkdir()
+        self.folder.make_room()
         self.folder.write_spec(Spec("r", 0.0, ["python"]))
         self.snapshot = Snapshot(attempt=self.attempt)
         self.replace_keeper()
