@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader
 
 said = []
 steps.after_batch.add(lambda _, batch: batch is None or said.append("batch"))
-steps.before_backward.add(lambda loss: said.append(f"backward={float(loss):g}"))
+steps.before_backward.add(lambda loss: said.append(f"backward={loss.item():g}"))
 steps.before_update.add(lambda _: said.append(f"before:{steps.number}"))
 steps.after_update.add(lambda _: said.append(f"after:{steps.number}"))
 steps.skipped_update.add(lambda _: said.append(f"skipped:{steps.number}"))

@@ -104,6 +104,31 @@ def test_tensorboards_folders_and_ranks_stay_apart(azsup):
     assert seen_values(azsup.folder()) == {n: {1: v, 2: v} for v, n in enumerate(names, 1)}
 
 
+def test_workers_are_no_trainers_and_evaluation_is_timed_apart(azsup):
+    source = """
+        import os, time, torch
+        from torch.utils.data import DataLoader
+        def cache(batch):
+            torch.save(batch, f"cache-{os.getpid()}.pt")
+            torch.ones(1, requires_grad=True).backward()
+            return torch.ones(1)
+        model = torch.nn.Linear(1, 1)
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        for epoch in range(2):
+            for x in DataLoader(range(3), num_workers=1, collate_fn=cache):
+                model(x).backward()
+                optimizer.step()
+            model.eval()
+            for x in DataLoader(range(2)):
+                time.sleep(0.25)
+            model.train()
+    """
+    azsup("run", "--name", "r", "--", *azsup.script(source))
+    status, windows = azsup.status(), list(read_windows(azsup.folder()))
+    assert (status["step"], status["script_checkpoints"], windows[-1].num_workers) == (6, [], 1)
+    assert sum(each.evaluation_s for each in windows) >= 1
+
+
 def test_params_come_from_argparse_with_secrets_masked(azsup):
     source = """
         import argparse, pathlib
@@ -132,6 +157,36 @@ class TestFrameworks:
 
     def test_a_compiled_model_is_one_graph(self, azsup):
         assert run(azsup, "compiled")[0]["graphs"] == 1
+
+    def test_compiling_later_or_more_than_the_model_works_as_without_the_probe(self, azsup):
+        source = """
+            import pickle, torch
+            from torch._dynamo.utils import counters
+            torch.manual_seed(0)
+            torch._dynamo.config.fail_on_recompile_limit_hit = True
+            model, x = torch.nn.Linear(2, 1), torch.ones(2)
+            optimizer = torch.optim.Adam(model.parameters())
+            def step():
+                model.train()
+                model(x).sum().backward()
+                optimizer.step()
+                optimizer.zero_grad()
+            for _ in range(3):
+                step()
+            infer = torch.compile(lambda: model.eval()(x), fullgraph=True, backend="eager")
+            whole = torch.compile(step, backend="eager")
+            for each in step, whole:
+                for _ in range(12):
+                    infer()
+                    each()
+            pickle.dumps([torch.save, torch.autograd.backward, model, optimizer])
+            print("result", model.weight.tolist(), counters["stats"]["unique_graphs"])
+        """
+        script = azsup.script(source)
+        azsup("run", "--name", "r", "--", *script)
+        assert azsup.output() == subprocess.check_output(script, cwd=azsup.cwd, text=True)
+        assert "probe's hook" not in azsup.journal()
+        assert azsup.status()["step"] >= 15
 
     def test_ranks_stay_apart_and_the_launcher_gives_no_params(self, azsup):
         _, status = run(azsup, "ddp")
@@ -187,7 +242,7 @@ class TestFrameworks:
                 wandb.log({"nested": {"acc": numpy.float32(0.5)}})
                 run.log({"train/loss": 2.0})
                 wandb.log({"val/loss": 3.0}, step=10)
-                print("step 10 loss 2.0 printed 1")
+                print("step 10 loss=2.0 reward=1")
                 wandb.finish()
                 wandb.init(mode="disabled").log({"disabled": 1}, 11)
                 mlflow.log_params({"decay": 0.01})
@@ -206,7 +261,7 @@ class TestFrameworks:
             "val/loss": {10: 3.0},
             "disabled": {11: 1},
             "bleu": {5: 4.0, 6: 5.0},
-            "printed": {10: 1},
+            "reward": {10: 1},
         }
         assert azsup.status()["params"] == {
             **{"lr": 0.2, "model.depth": 2, "model.lr": 0.2},

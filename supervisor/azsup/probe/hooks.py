@@ -44,11 +44,14 @@ def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
                 if _from_signal_handler(error):
                     raise
                 working = False
-                inner = getattr(function, "func", function)  # Of a partial.
-                report_failure(f"{inner.__module__.rpartition('.')[2]}.{inner.__name__}", error)
+                report_failure(_name_of(function), error)
         return None
 
     return call
+
+
+def _name_of(function: Any) -> str:
+    return f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
 
 
 def _from_signal_handler(error: Exception) -> bool:
@@ -110,14 +113,23 @@ def finish() -> None:
 
 
 class Callbacks:
-    """Functions to call when something happens, in the order in which they were added."""
+    """Functions to call when something happens, in the order in which they were added.
+
+    One that fails is taken off, as if it were `guarded`.
+    """
 
     def __init__(self) -> None:
-        self._functions: list[Callable[..., Any]] = []
+        self._functions: tuple[Callable[..., object], ...] = ()
 
     def add(self, function: Callable[..., object]) -> None:
-        self._functions.append(guarded(function))
+        self._functions += (function,)
 
-    def __call__(self, *args: Any) -> None:
+    def call(self, *args: Any) -> None:
         for function in self._functions:
-            function(*args)
+            try:
+                function(*args)
+            except Exception as error:
+                if _from_signal_handler(error):
+                    raise
+                self._functions = tuple(each for each in self._functions if each is not function)
+                report_failure(_name_of(function), error)

@@ -24,14 +24,18 @@ _RATE_INTERVAL_S = 1.0
 class _State:
     began_at = 0.0
     steps = 0
-    recorded_at = 0.0
+    batches = 0  # Since the last step.
+    due_at = 0.0
     recording = True
     loss: Any = None
     lr: Any = None
-    unrecorded: list[tuple[int | None, dict[str, Any]]] = []  # noqa: RUF012 - of the latest step
+    unrecorded: list[tuple[int | None, int, Any, Any]] = []  # noqa: RUF012 - the latest step's
     rate_from: tuple[int, float] | None = None  # Steps, and the run's clock.
     updated_at = 0.0
     rate_due_at = 0.0
+
+
+_state = _State()
 
 
 def attach(_: object) -> None:
@@ -46,79 +50,84 @@ def attach(_: object) -> None:
 
 
 def _show_life(_: object) -> None:
-    position.show_life()
-    metrics.send_ready()
-
-
-def _decide() -> None:
-    now = time.monotonic()
-    interval_s = (now - _State.began_at) * _INTERVAL_OF_AGE
-    if interval_s > _LONGEST_INTERVAL_S:
-        interval_s = min(
-            interval_s, _LONGEST_INTERVAL_S * (_OTHER_RANKS_SLOWER if link.rank() else 1)
-        )
-    interval_s = max(_SHORTEST_INTERVAL_S, interval_s)
-    _State.recording = _State.steps < _EVERY_STEP_UNTIL or now - _State.recorded_at >= interval_s
+    if _state.batches:  # Batches with no update between them: evaluation, say.
+        position.show_life()
+        metrics.send_ready()
+    _state.batches += 1
 
 
 def _add_loss(loss: Any) -> None:
     # On the CPU each step's is read, since any step may turn out to be the last.
-    if loss is not None and (_State.recording or loss.is_cpu):
-        value = metrics.number(loss)
-        if value is not None:
-            _State.loss = value if _State.loss is None else _State.loss + value
+    if loss is None or not (steps.device is None or _state.recording):
+        return
+    is_plain = type(loss) is steps.torch.Tensor and loss.is_cpu
+    value = loss.item() if is_plain else metrics.number(loss)
+    if value is not None:
+        _state.loss = value if _state.loss is None else _state.loss + value
+
+
+def _record(_: object) -> None:
+    turn = steps.turn()
+    if turn == 1:
+        position.advance(steps.number)
+        _state.steps, _state.updated_at = _state.steps + 1, time.monotonic()
+        _state.batches, _state.unrecorded = 0, []
+    update = position.step, turn, _state.loss, _state.lr
+    _state.loss = None
+    if not _state.recording:
+        _state.unrecorded.append(update)
+        if steps.device is not None:
+            metrics.send_ready()
+        return
+    now, more = _state.updated_at, {}
+    _state.began_at = _state.began_at or now
+    _state.due_at = (
+        0 if _state.steps < _EVERY_STEP_UNTIL else now + _interval_s(now - _state.began_at)
+    )
+    if turn == 1 and now >= _state.rate_due_at:
+        _state.rate_due_at = now + _RATE_INTERVAL_S
+        more = _speed_and_memory(link.clock())
+    _write(*update, more)
+
+
+def _decide() -> None:
+    _state.recording = time.monotonic() >= _state.due_at
+
+
+def _interval_s(age_s: float) -> float:
+    longest_s = _LONGEST_INTERVAL_S * (_OTHER_RANKS_SLOWER if position.rank else 1)
+    return min(longest_s, max(_SHORTEST_INTERVAL_S, age_s * _INTERVAL_OF_AGE))
 
 
 def _note_lr(optimizer: Any) -> None:
     lr = optimizer.param_groups[0].get("lr")
-    _State.lr = lr if type(lr) is float else metrics.number(lr) if _State.recording else None
-
-
-def _record(_: object) -> None:
-    now, turn = time.monotonic(), steps.turn()
-    if turn == 1:
-        position.advance(steps.number)
-        _State.steps, _State.updated_at, _State.unrecorded = _State.steps + 1, now, []
-        _State.began_at = _State.began_at or now
-    loss, _State.loss = _State.loss, None
-    suffix = "" if turn == 1 else f"_{turn}"
-    values = {"loss" + suffix: loss, "lr" + suffix: _State.lr}
-    if not _State.recording:
-        _State.unrecorded.append((position.step, values))
-        metrics.send_ready()
-        return
-    _State.recorded_at = now
-    if turn == 1 and now >= _State.rate_due_at:
-        _State.rate_due_at = now + _RATE_INTERVAL_S
-        values.update(_speed_and_memory(link.clock()))
-    _write(position.step, values)
+    _state.lr = lr if type(lr) is float else metrics.number(lr) if _state.recording else None
 
 
 def _speed_and_memory(now_s: float) -> dict[str, float]:
-    values, before = {}, _State.rate_from
-    _State.rate_from = _State.steps, now_s
-    if before is not None and _State.steps > before[0] and now_s > before[1]:
-        values["steps_per_s"] = round((_State.steps - before[0]) / (now_s - before[1]), 6)
+    values, before = {}, _state.rate_from
+    _state.rate_from = _state.steps, now_s
+    if before and _state.steps > before[0] and now_s > before[1] and not position.rank:
+        values["steps_per_s"] = round((_state.steps - before[0]) / (now_s - before[1]), 6)
     if steps.device is not None:
         peak_bytes = steps.torch.cuda.max_memory_allocated(steps.device)
         values["peak_gpu_mib"] = round(peak_bytes / 2**20, 3)
     return values
 
 
-def _write(step: int | None, values: dict[str, Any]) -> None:
-    shared = ("lr", "steps_per_s") if link.rank() else ()  # Rank 0 has said those.
-    kept = {k: v for k, v in values.items() if v is not None and not k.startswith(shared)}
-    if kept:
-        metrics.write(SOURCE, step, kept)
+def _write(step: int | None, turn: int, loss: Any, lr: Any, more: dict[str, float]) -> None:
+    suffix, values = "" if turn == 1 else f"_{turn}", {}
+    if loss is not None:
+        values[f"loss{suffix}"] = loss
+    if lr is not None and not position.rank:  # It is the same on every rank.
+        values[f"lr{suffix}"] = lr
+    if values or more:
+        metrics.write(SOURCE, step, {**values, **more})
 
 
 def _record_last() -> None:
-    unrecorded, _State.unrecorded = _State.unrecorded, []
-    if not _State.steps:
-        return
-    # A loop of under a second has had no rate yet.
-    if _State.rate_from is not None and _State.rate_from[0] == 1:
-        updated_s = link.clock() - (time.monotonic() - _State.updated_at)
-        unrecorded.append((position.step, _speed_and_memory(updated_s)))
-    for step, values in unrecorded:
-        _write(step, values)
+    for update in _state.unrecorded:
+        _write(*update, {})
+    if _state.rate_from is not None and _state.rate_from[0] == 1:  # A loop of under a second.
+        updated_s = link.clock() - (time.monotonic() - _state.updated_at)
+        _write(position.step, 1, None, None, _speed_and_memory(updated_s))

@@ -13,11 +13,11 @@ from collections import deque
 from typing import Any, Iterator, Mapping
 
 from ..client import link
-from . import hooks
+from . import hooks, position
 
 _MOST_WAITING = 1000
 _DEEPEST = 4
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _waiting: deque[tuple[str, dict[str, Any]]] = deque(maxlen=_MOST_WAITING)
 
 
@@ -79,13 +79,16 @@ def _numbers(values: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tup
 
 def write(source: str, step: Copy | float | None, numbers: Mapping[str, Any]) -> None:
     """A name whose value is None is only claimed: no lesser source is taken for it."""
-    rank = link.rank()
+    rank = link.rank() if position.rank is None else position.rank
     record = {"step": step, "time": round(time.time(), 3)}
     for name, value in numbers.items():
         key = f"{name}/rank{rank}" if rank else f"{name}_" if name in ("step", "time") else name
         record[key] = value
-    _waiting.append((source, record))
-    send_ready()
+    if _waiting or Copy in map(type, record.values()):
+        _waiting.append((source, record))
+        send_ready()
+    elif link.current:
+        link.current.append(source, _encode(record))
 
 
 def send_ready() -> None:

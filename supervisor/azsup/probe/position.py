@@ -12,12 +12,13 @@ from typing import Callable
 
 from ..client import link
 
-_WIDTH = 160
+# Always of one length, so that nothing of the record before is left.
+_RECORD = b'{"pid":%10d,"writes":%14d,"step":%20b%-60b}'
 _LIFE_INTERVAL_S = 0.2
 
 step: int | None = None  # In the framework's own count, if one leads.
-total: int | None = None
-_led = False
+rank: int | None = None  # Once it has taken a step, and so knows for certain.
+_rest = b""  # Of the record.
 _counter: Callable[[], int] | None = None
 
 
@@ -28,29 +29,33 @@ class _File:
     written_at = 0.0
 
 
+_file = _File()
+
+
 def attempt() -> int:
     return int(os.environ.get(link.ATTEMPT_VARIABLE, "0").partition("-")[0])
 
 
 def lead(first: int, last: float | None, counter: Callable[[], int] | None = None) -> None:
     """A framework starts to train. It gives a `counter` if it counts something but updates."""
-    global total, _led, _counter
+    global _rest, _counter
     total = int(last) if last and 0 < last < float("inf") else None
-    _led, _counter = True, counter
+    _rest, _counter = f',"total":{total or "null"},"from_framework":true'.encode(), counter
     advance(first)
 
 
 def advance(number: int) -> None:
-    global step
-    if step is None:
-        _close()  # By now its rank is known for certain.
+    global step, rank
+    if rank is None:
+        _close()
+        rank = link.rank()
     step = int(_counter() if _counter else number)
     _write()
 
 
 def show_life() -> None:
     """Work goes on, though not a step: evaluation, say."""
-    if time.monotonic() - _File.written_at > _LIFE_INTERVAL_S:
+    if time.monotonic() - _file.written_at > _LIFE_INTERVAL_S:
         if step is None:
             _write()
         else:
@@ -60,26 +65,25 @@ def show_life() -> None:
 def _write() -> None:
     if link.current is None:
         return
-    _File.writes, _File.written_at = _File.writes + 1, time.monotonic()
+    _file.writes, _file.written_at = _file.writes + 1, time.monotonic()
     try:
-        if _File.descriptor is None:
+        if _file.descriptor is None:
             name = f"position.{attempt()}.{link.rank()}.{os.uname().nodename}.json"
             path = os.path.join(link.current.run_dir, link.REPORTS_DIR, name)
-            _File.descriptor, _File.pid = (
+            _file.descriptor, _file.pid = (
                 os.open(path, os.O_WRONLY | os.O_CREAT, 0o600),
                 os.getpid(),
             )
-        text = (
-            f'{{"pid":{_File.pid},"writes":{_File.writes},"step":{"null" if step is None else step}'
-            f',"total":{total or "null"},"from_framework":{"true" if _led else "false"}}}'
-        )
-        os.pwrite(_File.descriptor, text.ljust(_WIDTH).encode(), 0)
+        text = _RECORD % (_file.pid, _file.writes, b"null" if step is None else b"%d" % step, _rest)
+        os.pwrite(_file.descriptor, text, 0)
     except OSError:
         pass  # A full disk may have room again later.
 
 
 def _close() -> None:
-    descriptor, _File.descriptor = _File.descriptor, None
+    global rank
+    rank = None
+    descriptor, _file.descriptor = _file.descriptor, None
     if descriptor is not None:
         os.close(descriptor)
 

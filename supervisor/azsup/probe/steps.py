@@ -10,6 +10,7 @@ Nothing is reported from inside `torch.compile`, a CUDA graph's capture or a Dat
 from __future__ import annotations
 
 import functools
+import os
 import sys
 import threading
 import weakref
@@ -19,7 +20,9 @@ from . import hooks, process
 
 before_batch = hooks.Callbacks()  # (iterator): a DataLoader is asked for a batch.
 after_batch = hooks.Callbacks()  # (iterator, batch): the batch is None if it had no more.
-before_backward = hooks.Callbacks()  # (loss): without a GradScaler's factor; None if no one number.
+before_backward = (
+    hooks.Callbacks()
+)  # (loss): unscaled, and not detached. None if it is no one number.
 after_backward = hooks.Callbacks()  # (loss)
 before_update = hooks.Callbacks()  # (optimizer): its gradients are ready, and may be changed.
 after_update = hooks.Callbacks()  # (optimizer)
@@ -43,8 +46,12 @@ class _Loop:
     update: Any = None  # The frame of the outermost `Optimizer.step` in progress.
     update_begun = False
     updates = 0
+    on_cpu = False  # Known to train, and not on a GPU.
     in_batch = in_backward = False
     scaled: tuple[Any, Any] | None = None  # A GradScaler's latest result (weakly), and its input.
+
+
+_loop = _Loop()  # Setting a class's own attributes would be several times slower.
 
 
 def attach(library: Any) -> None:
@@ -62,103 +69,113 @@ def attach(library: Any) -> None:
     scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
     _replace(scaler, "scale", _scale)
     _replace(scaler, "step", _scaler_step)
+    os.register_at_fork(after_in_child=_forget_updates)
+
+
+def _forget_updates() -> None:
+    _loop.updates, _loop.on_cpu = 0, False
 
 
 def turn() -> int:
     """How many optimisers have had their turn in this step."""
-    return len(_Loop.updated)
+    return len(_loop.updated)
 
 
 def is_loop() -> bool:
     """Whether the caller is the training loop itself, and may be watched."""
-    return not is_compiling() and threading.get_ident() == _Loop.thread and not _is_hidden()
+    return not is_compiling() and threading.get_ident() == _loop.thread and not _is_hidden()
 
 
 def _is_hidden() -> bool:
     cuda = torch.cuda
-    return process.is_worker() or bool(cuda.is_initialized() and cuda.is_current_stream_capturing())
+    return not _loop.on_cpu and (
+        process.is_worker() or bool(cuda.is_initialized() and cuda.is_current_stream_capturing())
+    )
 
 
-def _replace(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
+def _replace(owner: Any, name: str, wrapping: Callable[[Any], Callable[..., Any]]) -> None:
     original = getattr(owner, name)
+    setattr(owner, name, functools.wraps(original)(wrapping(original)))
 
-    @functools.wraps(original)
+
+def _next_batch(original: Any) -> Callable[..., Any]:
+    def watched(iterator: Any) -> Any:
+        # The loop does not wait for a thread that fetches ahead, and a data set may hold a loader.
+        if not is_loop() or _loop.in_batch:
+            return original(iterator)
+        if _loop.boundary_due:
+            _pass_boundary()
+        before_batch.call(iterator)
+        _loop.in_batch, batch = True, None
+        try:
+            batch = original(iterator)
+            return batch
+        finally:
+            _loop.in_batch = False
+            after_batch.call(iterator, batch)
+
+    return watched
+
+
+def _backward(original: Any) -> Callable[..., Any]:
     def watched(*args: Any, **kwargs: Any) -> Any:
-        if is_compiling() or _is_hidden():
+        # One calls the other, and activation checkpointing runs passes inside the pass.
+        if is_compiling() or _loop.in_backward or _is_hidden():
             return original(*args, **kwargs)
-        return replacement(original, *args, **kwargs)
+        loss = args[0] if args else None
+        if _loop.scaled is not None:
+            # Anything else was computed from the scaled loss, and its own scale is unknown.
+            loss = _loop.scaled[1] if _loop.scaled[0]() is loss else None
+            _loop.scaled = None
+        if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
+            loss = None
+        if _loop.boundary_due:
+            _pass_boundary()
+        before_backward.call(loss)
+        _loop.in_backward = True
+        try:
+            result = original(*args, **kwargs)
+        finally:
+            _loop.in_backward = False
+        after_backward.call(loss)
+        return result
 
-    setattr(owner, name, watched)
-
-
-def _next_batch(original: Any, iterator: Any) -> Any:
-    # The loop does not wait for a thread that fetches ahead, and a data set may hold a loader.
-    if _Loop.in_batch or threading.get_ident() != _Loop.thread:
-        return original(iterator)
-    _pass_boundary()
-    before_batch(iterator)
-    _Loop.in_batch, batch = True, None
-    try:
-        batch = original(iterator)
-        return batch
-    finally:
-        _Loop.in_batch = False
-        after_batch(iterator, batch)
-
-
-def _backward(original: Any, *args: Any, **kwargs: Any) -> Any:
-    if _Loop.in_backward:  # One calls the other, and checkpointing runs passes inside the pass.
-        return original(*args, **kwargs)
-    loss = _loss_of(args[0] if args else kwargs.get("tensors"))
-    _pass_boundary()
-    before_backward(loss)
-    _Loop.in_backward = True
-    try:
-        result = original(*args, **kwargs)
-    finally:
-        _Loop.in_backward = False
-    after_backward(loss)
-    return result
+    return watched
 
 
-@hooks.guarded
-def _loss_of(tensor: Any) -> Any:
-    scaled, _Loop.scaled = _Loop.scaled, None
-    if scaled is not None:
-        # Anything else was computed from the scaled loss, and its own scale is unknown.
-        tensor = scaled[1] if scaled[0]() is tensor else None
-    return tensor.detach() if isinstance(tensor, torch.Tensor) and tensor.numel() == 1 else None
+def _scale(original: Any) -> Callable[..., Any]:
+    def watched(scaler: Any, *args: Any, **kwargs: Any) -> Any:
+        result = original(scaler, *args, **kwargs)
+        if not is_compiling() and args and result is not args[0] and torch.is_tensor(result):
+            _loop.scaled = weakref.ref(result), args[0]
+        return result
+
+    return watched
 
 
-def _scale(original: Any, scaler: Any, *args: Any, **kwargs: Any) -> Any:
-    result = original(scaler, *args, **kwargs)
-    if args and result is not args[0] and isinstance(result, torch.Tensor):
-        _Loop.scaled = weakref.ref(result), args[0]
-    return result
+def _scaler_step(original: Any) -> Callable[..., Any]:
+    def watched(scaler: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+        if is_compiling() or _is_hidden():
+            return original(scaler, optimizer, *args, **kwargs)
+        updates = _loop.updates
+        result = original(scaler, optimizer, *args, **kwargs)
+        if _loop.updates == updates:
+            _count(optimizer)
+            skipped_update.call(optimizer)
+        return result
 
-
-def _scaler_step(original: Any, scaler: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
-    updates = _Loop.updates
-    result = original(scaler, optimizer, *args, **kwargs)
-    if _Loop.updates == updates:
-        _count(optimizer)
-        skipped_update(optimizer)
-    return result
+    return watched
 
 
 def _enter_update(optimizer: Any, args: Any, kwargs: Any) -> Any:
-    if is_compiling():
+    if is_compiling() or _is_hidden():
         return None
-    return _enter(sys._getframe(1), optimizer, args, kwargs)
-
-
-@hooks.guarded
-def _enter(frame: Any, optimizer: Any, args: Any, kwargs: Any) -> Any:
     # A subclass calls `super().step()`, and a wrapper its inner optimiser's. The frame tells those
     # from a step that raised, which calls no hook on its way out.
-    if _is_hidden() or _is_below(frame, _Loop.update):
+    frame = sys._getframe(1)
+    if _loop.update is not None and _is_below(frame, _loop.update):
         return None
-    _Loop.update, _Loop.update_begun = frame, False
+    _loop.update, _loop.update_begun = frame, False
     closure = kwargs.get("closure", args[1] if len(args) > 1 else None)
     if not callable(closure):
         _begin_update(optimizer)
@@ -167,7 +184,7 @@ def _enter(frame: Any, optimizer: Any, args: Any, kwargs: Any) -> Any:
     # Lightning and L-BFGS compute the gradients inside the step.
     def closure_then_update() -> Any:
         loss = closure()
-        if not _Loop.update_begun:
+        if not _loop.update_begun:
             _begin_update(optimizer)
         return loss
 
@@ -177,7 +194,7 @@ def _enter(frame: Any, optimizer: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _is_below(frame: Any, outer: Any) -> bool:
-    while outer is not None and frame is not None:
+    while frame is not None:
         if frame is outer:
             return True
         frame = frame.f_back
@@ -185,34 +202,34 @@ def _is_below(frame: Any, outer: Any) -> bool:
 
 
 def _begin_update(optimizer: Any) -> None:
-    _Loop.update_begun = True
+    _loop.update_begun = True
     _count(optimizer)
-    before_update(optimizer)
+    before_update.call(optimizer)
 
 
 def _leave_update(optimizer: Any, args: Any, kwargs: Any) -> None:
-    if not is_compiling() and sys._getframe(1) is _Loop.update:
-        if not _Loop.update_begun:
+    if not is_compiling() and sys._getframe(1) is _loop.update:
+        if not _loop.update_begun:
             _begin_update(optimizer)
-        _Loop.update = None
-        after_update(optimizer)
+        _loop.update = None
+        after_update.call(optimizer)
 
 
 def _count(optimizer: Any) -> None:
     global number
-    if not _Loop.updates:
+    if not _loop.updates:
         _find_device(optimizer)
-    _Loop.updates += 1
-    _Loop.thread = threading.get_ident()
-    if id(optimizer) in _Loop.updated or not _Loop.updated:
-        if _Loop.boundary_due:
-            _Loop.boundary_due = False
-            boundary()
-        if _Loop.updated:
-            _Loop.expected = _Loop.updated
+    _loop.updates += 1
+    _loop.thread = threading.get_ident()
+    if id(optimizer) in _loop.updated or not _loop.updated:
+        if _loop.boundary_due:
+            _loop.boundary_due = False
+            boundary.call()
+        if _loop.updated:
+            _loop.expected = _loop.updated
         number = (number or _steps_restored(optimizer) or 0) + 1
-        _Loop.updated, _Loop.boundary_due = set(), True
-    _Loop.updated.add(id(optimizer))
+        _loop.updated, _loop.boundary_due = set(), True
+    _loop.updated.add(id(optimizer))
 
 
 @hooks.guarded
@@ -220,6 +237,7 @@ def _find_device(optimizer: Any) -> None:
     global device
     parameters = (each for group in optimizer.param_groups for each in group["params"])
     device = next((each.device for each in parameters if each.is_cuda), None)
+    _loop.on_cpu = device is None and not torch.cuda.is_initialized()
 
 
 @hooks.guarded
@@ -230,16 +248,16 @@ def _steps_restored(optimizer: Any) -> int:
 
 
 def _pass_boundary() -> None:
-    mid_update = _Loop.update is not None and _Loop.update_begun
-    if _Loop.boundary_due and _Loop.updated >= _Loop.expected and not mid_update:
-        _Loop.boundary_due = False
-        boundary()
+    mid_update = _loop.update is not None and _loop.update_begun
+    if _loop.boundary_due and _loop.updated >= _loop.expected and not mid_update:
+        _loop.boundary_due = False
+        boundary.call()
 
 
 def _note_optimizer(_: None, optimizer: Any, *args: Any, **kwargs: Any) -> None:
     """One that is made between steps begins a new stage of training, and so a new step."""
-    if _Loop.updated and _Loop.update is None:
-        _Loop.expected = set()
+    if _loop.updated and _loop.update is None:
+        _loop.expected = set()
         _pass_boundary()
-        _Loop.updated = set()
-    _Loop.expected.add(id(optimizer))
+        _loop.updated = set()
+    _loop.expected.add(id(optimizer))

@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 import sys
 import time
-from collections import deque
+from collections import defaultdict, deque
 from typing import Any
 
 from ..client import link
@@ -49,7 +49,12 @@ class _Window:
     ends_at = 0.0
     start_s = 0.0
     steps = 0
-    seconds: dict[str, float] = {}  # noqa: RUF012
+    seconds: dict[str, float] = defaultdict(float)  # noqa: RUF012
+
+
+_line = _Line()
+_gpu = _Gpu()
+_window = _Window()
 
 
 def attach(torch: Any) -> None:
@@ -66,42 +71,39 @@ def attach(torch: Any) -> None:
 
 def switch(activity: str | None) -> str | None:
     """Count all time as this kind, until the next switch. Returns the one before."""
-    before = _Line.activity
-    if _Line.marked_at is not None and steps.is_loop():
+    before = _line.activity
+    if _line.marked_at is not None and steps.is_loop():
         if activity != before:
             _mark(OTHER)
-        _Line.activity = activity
+        _line.activity = activity
     return before
 
 
 def _before_batch(iterator: Any) -> None:
-    _Line.evaluating = _is_still_evaluating()
+    with_grad, module = steps.torch.is_grad_enabled(), _line.evaluated
     _mark(OTHER)
-    _Line.evaluating = _Line.evaluating or not steps.torch.is_grad_enabled()
-    _Line.asked_workers = getattr(iterator, "_num_workers", None)
+    if not with_grad:
+        _line.evaluating = True
+    elif _line.evaluating and (module is None or module.training):
+        _line.evaluating, _line.evaluated = False, None  # Lightning does not call `train()`.
 
 
-def _is_still_evaluating() -> bool:
-    module = _Line.evaluated
-    if _Line.evaluating and (module.training if module else steps.torch.is_grad_enabled()):
-        _mark(EVALUATION)
-        _Line.evaluated = None
-        return False
-    return _Line.evaluating
-
-
-def _after_batch(_: object, batch: object) -> None:
+def _after_batch(iterator: Any, batch: object) -> None:
     _mark(DATA)
-    _Line.after_batch = batch is not None
-    if batch is not None and not _Line.evaluating:
+    _line.after_batch = batch is not None
+    _line.asked_workers = iterator._num_workers
+    if _line.evaluating:
+        _end_window_if_due()
+    elif _line.module_hook is not None and batch is not None:
         _stop_watching_modules()
-    _end_window_if_due()
 
 
 def _before_backward(_: object) -> None:
-    _Line.evaluating, _Line.evaluated = False, None
-    _Line.workers = _Line.asked_workers if _Line.after_batch else _Line.workers
-    _stop_watching_modules()
+    _line.evaluating, _line.evaluated = False, None
+    if _line.after_batch:
+        _line.workers = _line.asked_workers
+    if _line.module_hook is not None:
+        _stop_watching_modules()
     _mark(FORWARD)
 
 
@@ -110,29 +112,29 @@ def _after_backward(_: object) -> None:
 
 
 def _after_update(_: object) -> None:
-    if _Line.marked_at is None:
+    if _line.marked_at is None:
         _begin()
     else:
         _mark(OPTIMIZER)  # With what prepares its gradients: clipping and unscaling.
-        _Window.steps += steps.turn() == 1
+        _window.steps += steps.turn() == 1
         _end_window_if_due()
-    _Line.after_batch = False
-    if _Line.workers is None:
+    _line.after_batch = False
+    if _line.workers is None:
         _watch_modules()
 
 
 def _on_eval(module: Any) -> None:
-    if steps.is_loop() and _Line.marked_at is not None:
-        if not _Line.evaluating:
-            _mark(FORWARD if _Line.after_batch else OTHER)
-        _Line.evaluating, _Line.evaluated = True, module
+    if steps.is_loop() and _line.marked_at is not None:
+        if not _line.evaluating:
+            _mark(FORWARD if _line.after_batch else OTHER)
+        _line.evaluating, _line.evaluated = True, module
 
 
 def _on_train(module: Any, mode: bool = True) -> None:
-    if mode and not steps.is_compiling() and module is _Line.evaluated and steps.is_loop():
+    if mode and not steps.is_compiling() and module is _line.evaluated and steps.is_loop():
         _mark(EVALUATION)
-        _Line.evaluating, _Line.evaluated = False, None
-        if _Line.workers is None:
+        _line.evaluating, _line.evaluated = False, None
+        if _line.workers is None:
             _watch_modules()
 
 
@@ -144,9 +146,9 @@ def _watch_modules() -> None:
     """
     dynamo = sys.modules.get("torch._dynamo.convert_frame")
     has_compiled = dynamo is not None and getattr(dynamo, "FRAME_COUNTER", 1)
-    if _Line.module_hook is None and not has_compiled:
+    if _line.module_hook is None and not has_compiled:
         register = steps.torch.nn.modules.module.register_module_forward_pre_hook
-        _Line.module_hook = register(_on_module)
+        _line.module_hook = register(_on_module)
 
 
 def _on_module(module: object, inputs: object) -> None:
@@ -162,59 +164,59 @@ def _forward_begins() -> None:
 
 
 def _stop_watching_modules() -> None:
-    hook, _Line.module_hook = _Line.module_hook, None
+    hook, _line.module_hook = _line.module_hook, None
     if hook is not None:
         hook.remove()
 
 
 def _begin() -> None:
-    now = _Line.marked_at = _Window.first_at = time.monotonic()
-    _Window.start_s = link.clock()
-    _Line.not_counted_s = now - _Window.start_s
-    _Gpu.previous = None if steps.device is None else _record_event()
+    now = _line.marked_at = _window.first_at = time.monotonic()
+    _window.start_s = link.clock()
+    _line.not_counted_s = now - _window.start_s
+    _gpu.previous = None if steps.device is None else _record_event()
     _write(now, startup_s=round(now - STARTED_AT, 4))
 
 
 def _mark(kind: str) -> None:
     """The stretch since the last mark was of this kind."""
-    if _Line.marked_at is None:
+    if _line.marked_at is None:
         return
     now = time.monotonic()
-    seconds, paused_s, _Line.marked_at = now - _Line.marked_at, 0.0, now
+    seconds, paused_s, _line.marked_at = now - _line.marked_at, 0.0, now
     if seconds > _MAYBE_PAUSED_S:
         behind_s = now - link.clock()
-        paused_s = min(seconds, max(0.0, behind_s - _Line.not_counted_s))
-        _Line.not_counted_s = behind_s
-    kind = _Line.activity or (EVALUATION if _Line.evaluating else kind)
-    if _Gpu.previous is None or len(_Gpu.pending) > _MOST_PENDING:
-        _add(kind, seconds - paused_s)
+        paused_s = min(seconds, max(0.0, behind_s - _line.not_counted_s))
+        _line.not_counted_s = behind_s
+    kind = _line.activity or (EVALUATION if _line.evaluating else kind)
+    if _gpu.previous is None or len(_gpu.pending) > _MOST_PENDING:
+        _window.seconds[kind] += seconds - paused_s
     else:
         _poll()
-        _Gpu.pending.append((kind, seconds, paused_s, _record_event()))
+        _gpu.pending.append((kind, seconds, paused_s, _record_event()))
 
 
 def _add(kind: str, seconds: float) -> None:
-    _Window.seconds[kind] = _Window.seconds.get(kind, 0.0) + max(0.0, seconds)
+    _window.seconds[kind] += max(0.0, seconds)
 
 
 def _record_event() -> Any:
     cuda = steps.torch.cuda
-    event = _Gpu.spare.pop() if _Gpu.spare else cuda.Event(enable_timing=True)
+    event = _gpu.spare.pop() if _gpu.spare else cuda.Event(enable_timing=True)
     event.record(cuda.current_stream(steps.device))
     return event
 
 
 def _poll() -> None:
-    while _Gpu.pending and _Gpu.pending[0][3].query():
-        kind, _, paused_s, event = _Gpu.pending.popleft()
-        _add(kind, _Gpu.previous.elapsed_time(event) / 1000 - paused_s)
-        _Gpu.spare.append(_Gpu.previous)
-        _Gpu.previous = event
+    while _gpu.pending and _gpu.pending[0][3].query():
+        kind, _, paused_s, event = _gpu.pending.popleft()
+        _add(kind, _gpu.previous.elapsed_time(event) / 1000 - paused_s)
+        _gpu.spare.append(_gpu.previous)
+        _gpu.previous = event
 
 
 def _end_window_if_due() -> None:
-    if _Line.marked_at is not None and _Line.marked_at >= _Window.ends_at:
-        _write(_Line.marked_at)
+    if _line.marked_at is not None and _line.marked_at >= _window.ends_at:
+        _write(_line.marked_at)
 
 
 def _write(now: float, **more: float) -> None:
@@ -223,32 +225,32 @@ def _write(now: float, **more: float) -> None:
         "attempt": position.attempt(),
         "rank": link.rank(),
         "time": round(time.time(), 3),
-        "start_s": round(_Window.start_s, 4),
+        "start_s": round(_window.start_s, 4),
         "end_s": round(end_s, 4),
         "step": position.step,
-        "steps": _Window.steps,
-        **{f"{kind}_s": round(seconds, 5) for kind, seconds in _Window.seconds.items()},
-        "on_gpu": _Gpu.previous is not None,
-        "num_workers": _Line.workers,
+        "steps": _window.steps,
+        **{f"{kind}_s": round(seconds, 5) for kind, seconds in _window.seconds.items()},
+        "on_gpu": _gpu.previous is not None,
+        "num_workers": _line.workers,
         **more,
     }
     if link.current:
         link.current.append("step_times", json.dumps(record, separators=(",", ":")))
     longest_s = _LONGEST_WINDOW_S * (_OTHER_RANKS_LONGER if link.rank() else 1)
-    window_s = min(longest_s, (now - _Window.first_at) * _WINDOW_OF_AGE)
-    _Window.ends_at = now + max(_SHORTEST_WINDOW_S, window_s)
-    _Window.start_s, _Window.steps, _Window.seconds = end_s, 0, {}
+    window_s = min(longest_s, (now - _window.first_at) * _WINDOW_OF_AGE)
+    _window.ends_at = now + max(_SHORTEST_WINDOW_S, window_s)
+    _window.start_s, _window.steps, _window.seconds = end_s, 0, defaultdict(float)
 
 
 def _finish() -> None:
-    if _Line.marked_at is None:
+    if _line.marked_at is None:
         return
     # The card may have failed or hung, so the last few stretches go by the host's clock.
-    previous, _Gpu.previous = _Gpu.previous, None
-    while _Gpu.pending:
-        kind, seconds, paused_s, _ = _Gpu.pending.popleft()
+    previous, _gpu.previous = _gpu.previous, None
+    while _gpu.pending:
+        kind, seconds, paused_s, _ = _gpu.pending.popleft()
         _add(kind, seconds - paused_s)
     _mark(SHUTDOWN)
-    _Gpu.previous = previous
-    _write(_Line.marked_at)
-    _Line.marked_at = None
+    _gpu.previous = previous
+    _write(_line.marked_at)
+    _line.marked_at = None

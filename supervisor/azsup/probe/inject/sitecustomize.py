@@ -30,8 +30,9 @@ def _own(module: str) -> Any:
 
 
 def _dump_stacks_on_request(run_dir: str) -> None:
+    # `signal` itself imports `enum`, which would slow every start.
+    import _signal as signal  # type: ignore[import-not-found]
     import faulthandler
-    import signal
 
     number = os.environ["AZSUP_ATTEMPT"].partition("-")[0]
     path = os.path.join(run_dir, "output", f"stacks-{number}.txt")

@@ -67,7 +67,7 @@ class Guard:
 
     def before_backward(self, loss: Any) -> None:
         if loss is not None and self._is_on:
-            self._losses = [*self._losses[-1000:], loss]
+            self._losses = [*self._losses[-1000:], loss.detach()]
 
     def before_update(self, optimizer: Any, skipped: bool = False) -> None:
         """The gradient vouches for the weights that it came from, so a copy is taken here."""

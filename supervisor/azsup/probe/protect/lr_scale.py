@@ -26,47 +26,51 @@ class _Scale:
     scaled: list[tuple[dict[str, Any], Any, Any]] = []  # noqa: RUF012 - group, its own rate, ours
 
 
+_scaling = _Scale()
+
+
 def attach(_: object) -> None:
     steps.before_update.add(_scale)
     steps.after_update.add(_unscale)
 
 
 def _scale(optimizer: Any) -> None:
-    _unscale()  # An update that raised has left it scaled.
-    if steps.number != _Scale.step:
+    if _scaling.scaled:  # An update that raised has left it so.
+        _unscale()
+    if steps.number != _scaling.step:
         _begin_step()
-    if _Scale.now != 1:
+    if _scaling.now != 1:
         for group in optimizer.param_groups:
             if group.get("lr") is not None:
-                _Scale.scaled.append((group, group["lr"], group["lr"] * _Scale.now))
-                group["lr"] = _Scale.scaled[-1][2]
+                _scaling.scaled.append((group, group["lr"], group["lr"] * _scaling.now))
+                group["lr"] = _scaling.scaled[-1][2]
 
 
 def _unscale(_: object = None) -> None:
-    while _Scale.scaled:
-        group, own, ours = _Scale.scaled.pop()
+    while _scaling.scaled:
+        group, own, ours = _scaling.scaled.pop()
         if group["lr"] is ours:
             group["lr"] = own
 
 
 def _begin_step() -> None:
-    now, is_first = time.monotonic(), not _Scale.step
-    _Scale.fastest_s = min(_Scale.fastest_s, math.inf if is_first else now - _Scale.step_at)
-    _Scale.step, _Scale.step_at = steps.number, now
+    now, is_first = time.monotonic(), not _scaling.step
+    _scaling.fastest_s = min(_scaling.fastest_s, math.inf if is_first else now - _scaling.step_at)
+    _scaling.step, _scaling.step_at = steps.number, now
     asked = link.orders().get("settings", {}).get(LR_SCALE)
     if asked is not None and getattr(objects.script_client(), "settings", None) is None:
         # A script that reads its live settings gives the name its own meaning.
-        while is_lr_scale(asked) and (asked != _Scale.planned or not _Scale.changes):
-            _Scale.changes += 1
+        while is_lr_scale(asked) and (asked != _scaling.planned or not _scaling.changes):
+            _scaling.changes += 1
             at_once = is_first or objects.ranks() == 1
-            _Scale.plans.append((steps.number, asked) if at_once else _agree(asked))
-            _Scale.planned = _Scale.plans[-1][1]
-    while _Scale.plans and _Scale.plans[0][0] <= steps.number:
-        step, _Scale.now = _Scale.plans.pop(0)
+            _scaling.plans.append((steps.number, asked) if at_once else _agree(asked))
+            _scaling.planned = _scaling.plans[-1][1]
+    while _scaling.plans and _scaling.plans[0][0] <= steps.number:
+        step, _scaling.now = _scaling.plans.pop(0)
         if step < steps.number:
             late = f"rank {link.rank()} took up {LR_SCALE} {steps.number - step} steps late"
             hooks.note(f"{late}, so its weights now differ a little from the other ranks'")
-        link.report("settings", values={LR_SCALE: _Scale.now})
+        link.report("settings", values={LR_SCALE: _scaling.now})
 
 
 def _agree(value: float) -> tuple[int, float]:
@@ -74,8 +78,8 @@ def _agree(value: float) -> tuple[int, float]:
     one_host = os.environ.get("LOCAL_WORLD_SIZE", str(objects.ranks())) == str(objects.ranks())
     one_host &= os.environ.get("SLURM_NNODES", "1") == "1"
     lag_s = _LAG_S if one_host else _LAG_ACROSS_HOSTS_S
-    step = steps.number + 2 + math.ceil(lag_s / max(_Scale.fastest_s, 1e-4))
-    path = objects.run_path("output", f"{LR_SCALE}-{objects.attempt()}-{_Scale.changes}.json")
+    step = steps.number + 2 + math.ceil(lag_s / max(_scaling.fastest_s, 1e-4))
+    path = objects.run_path("output", f"{LR_SCALE}-{objects.attempt()}-{_scaling.changes}.json")
     proposal = f"{path}.{link.rank()}"
     with open(proposal, "w") as file:
         json.dump([step, value], file)

@@ -7,6 +7,7 @@ comes, as in an evaluation or a hang, a thread saves while updates are locked ou
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import _thread
 import atexit
 import contextlib
@@ -43,14 +44,17 @@ class _Rescue:
     answered: str | None = None
 
 
+_rescue = _Rescue()
+
+
 def attach(_: object) -> None:
     name, grace_s = link.orders().get("rescue") or ("", 0)
     if not name:
         return
     first = signal.Signals[f"SIG{name}"]
     wanted = dict.fromkeys([first, signal.SIGTERM])
-    _Rescue.signals = () if first == signal.SIGKILL else tuple(wanted)
-    _Rescue.grace_s = grace_s
+    _rescue.signals = () if first == signal.SIGKILL else tuple(wanted)
+    _rescue.grace_s = grace_s
     steps.before_update.add(_before_update)
     steps.after_update.add(_after_update)
     steps.skipped_update.add(_after_update)
@@ -61,17 +65,17 @@ def attach(_: object) -> None:
 
 
 def _before_update(optimizer: Any) -> None:
-    with _Rescue.lock:
-        _Rescue.updating = True
+    with _rescue.lock:
+        _rescue.updating = True
 
 
 def _after_update(optimizer: Any) -> None:
-    _Rescue.updating, _Rescue.step = False, steps.number
+    _rescue.updating, _rescue.step = False, steps.number
     checkpoint.note_stepped(optimizer)
-    if _Rescue.pid is None:
-        _Rescue.pid, _Rescue.has_peers = os.getpid(), objects.ranks() > 1
+    if _rescue.pid is None:
+        _rescue.pid, _rescue.has_peers = os.getpid(), objects.ranks() > 1
         _take_signals()
-        atexit.register(_Rescue.lock.acquire)  # The thread finishes a save, and starts no other.
+        atexit.register(_rescue.lock.acquire)  # The thread finishes a save, and starts no other.
         # Not a `threading.Thread`, which a script that joins all of its threads would wait for.
         _thread.start_new_thread(hooks.guarded(_watch), ())
         link.report("can_rescue")
@@ -79,21 +83,23 @@ def _after_update(optimizer: Any) -> None:
 
 def _at_boundary() -> None:
     now = time.monotonic()
-    _Rescue.step_s = now - _Rescue.boundary_at if _Rescue.boundary_at else 0.0
-    _Rescue.boundary_at, _Rescue.updating = now, False
-    if _Rescue.stop is None:
+    _rescue.step_s = now - _rescue.boundary_at if _rescue.boundary_at else 0.0
+    _rescue.boundary_at, _rescue.updating = now, False
+    if _rescue.stop is None:
         _take_signals()
         _answer_request()
-    elif not _Rescue.has_peers or link.rank() == 0:  # The others go on, or it might wait for them.
+    elif not _rescue.has_peers or link.rank() == 0:  # The others go on, or it might wait for them.
         _finish_stop()
 
 
 def _take_signals() -> None:
-    for number in _Rescue.signals:
+    for number in _rescue.signals:
+        if _signal.getsignal(number) is _on_signal:  # `signal`'s own is too slow for every step.
+            continue
         handler = signal.getsignal(number)
-        if handler is not _on_signal and not _Rescue.passed_on and _saves_nothing(handler):
+        if not _rescue.passed_on and _saves_nothing(handler):
             with contextlib.suppress(ValueError):  # Only the main thread may.
-                _Rescue.replaced[number] = handler
+                _rescue.replaced[number] = handler
                 signal.signal(number, _on_signal)
 
 
@@ -106,51 +112,51 @@ def _saves_nothing(handler: Any) -> bool:
 
 
 def _on_signal(number: int, frame: Any) -> None:
-    before = _Rescue.replaced[number]
-    if _Rescue.passed_on or signal.getsignal(number) is not _on_signal:
+    before = _rescue.replaced[number]
+    if _rescue.passed_on or signal.getsignal(number) is not _on_signal:
         # In the second case the script has since set a handler, which calls the one before it.
         if callable(before):
             before(number, frame)
-    elif _Rescue.stop is None:
-        _Rescue.stop = number, time.monotonic()
+    elif _rescue.stop is None:
+        _rescue.stop = number, time.monotonic()
 
 
 def _forget() -> None:
     """A forked child is not training, and dies of a signal as it would without us."""
-    for number, handler in _Rescue.replaced.items():
+    for number, handler in _rescue.replaced.items():
         if signal.getsignal(number) is _on_signal:
             signal.signal(number, handler)
-    _Rescue.pid, _Rescue.stop, _Rescue.lock = None, None, threading.RLock()
+    _rescue.pid, _rescue.stop, _rescue.lock = None, None, threading.RLock()
 
 
 def _watch() -> None:
     waiting_since = None
-    while not _Rescue.passed_on:
-        time.sleep(_PEER_POLL_S if _Rescue.stop else _POLL_S)
-        if _Rescue.stop is None and _is_signal_stuck():
-            _Rescue.stop = _Rescue.signals[0], time.monotonic()
-        if _Rescue.stop is None and _request() is None:
+    while not _rescue.passed_on:
+        time.sleep(_PEER_POLL_S if _rescue.stop else _POLL_S)
+        if _rescue.stop is None and _is_signal_stuck():
+            _rescue.stop = _rescue.signals[0], time.monotonic()
+        if _rescue.stop is None and _request() is None:
             waiting_since = None
             continue
         waiting_since = waiting_since or time.monotonic()
-        patience_s = min(1 + 2 * _Rescue.step_s, _Rescue.grace_s / 3)
-        if _Rescue.has_peers and link.rank() > 0:
+        patience_s = min(1 + 2 * _rescue.step_s, _rescue.grace_s / 3)
+        if _rescue.has_peers and link.rank() > 0:
             patience_s = 0 if os.path.exists(_marker("claimed")) else patience_s + 2
-        if _Rescue.saved_last or time.monotonic() - waiting_since >= patience_s:
-            with _Rescue.lock:
-                if _Rescue.stop is None and not _Rescue.updating:
+        if _rescue.saved_last or time.monotonic() - waiting_since >= patience_s:
+            with _rescue.lock:
+                if _rescue.stop is None and not _rescue.updating:
                     _answer_request()
-                elif _Rescue.stop and (not _Rescue.updating or time.monotonic() > _deadline()):
+                elif _rescue.stop and (not _rescue.updating or time.monotonic() > _deadline()):
                     _finish_stop()
 
 
 def _is_signal_stuck() -> bool:
     """Python runs no handler while the main thread is in native code, so go by the orders."""
-    if link.orders().get("state") != "stop" or not _Rescue.signals:
+    if link.orders().get("state") != "stop" or not _rescue.signals:
         return False
     client = objects.script_client()
     has_safe_points = client is not None and client.checked_in_at > float("-inf")
-    return signal.getsignal(_Rescue.signals[0]) is _on_signal and not has_safe_points
+    return signal.getsignal(_rescue.signals[0]) is _on_signal and not has_safe_points
 
 
 def _script_can_save() -> bool:
@@ -159,76 +165,76 @@ def _script_can_save() -> bool:
 
 def _request() -> str | None:
     request: str | None = link.orders().get("save")
-    if request in (None, _Rescue.answered) or _script_can_save():
+    if request in (None, _rescue.answered) or _script_can_save():
         return None
-    return None if _Rescue.has_peers and link.rank() > 0 else request
+    return None if _rescue.has_peers and link.rank() > 0 else request
 
 
 def _answer_request() -> None:
     if _request():
-        with _Rescue.lock:
+        with _rescue.lock:
             if request := _request():
-                _Rescue.answered = request
-                checkpoint.save(_Rescue.step, "on request", request=request)
+                _rescue.answered = request
+                checkpoint.save(_rescue.step, "on request", request=request)
 
 
 def _deadline() -> float:
-    if _Rescue.stop is None:
+    if _rescue.stop is None:
         return float("inf")
     # The keeper's clock may be the shorter one, as before a Slurm job's limit.
     left_s = (link.orders().get("grace_ends_s") or float("inf")) - link.clock()
-    ends_at = min(_Rescue.stop[1] + _Rescue.grace_s, time.monotonic() + left_s)
-    return ends_at - min(_EXIT_S, 0.2 * _Rescue.grace_s)
+    ends_at = min(_rescue.stop[1] + _rescue.grace_s, time.monotonic() + left_s)
+    return ends_at - min(_EXIT_S, 0.2 * _rescue.grace_s)
 
 
 def _finish_stop() -> None:
-    with _Rescue.lock:
-        if _Rescue.passed_on or _Rescue.stop is None:
+    with _rescue.lock:
+        if _rescue.passed_on or _rescue.stop is None:
             return
-        if not _script_can_save() and _save_last(_Rescue.step, "on the stop") and _Rescue.has_peers:
+        if not _script_can_save() and _save_last(_rescue.step, "on the stop") and _rescue.has_peers:
             time.sleep(4 * _PEER_POLL_S)  # The others go first, or they would fail on our leaving.
-        _Rescue.passed_on, number = True, _Rescue.stop[0]
-        if _Rescue.replaced.get(number) is signal.SIG_DFL:
+        _rescue.passed_on, number = True, _rescue.stop[0]
+        if _rescue.replaced.get(number) is signal.SIG_DFL:
             hooks.finish()
             ctypes.CDLL(None).signal(number, None)  # Unlike Python's, it works from any thread.
         os.kill(os.getpid(), number)
 
 
 def _on_exception(error: BaseException) -> None:
-    if _Rescue.pid == os.getpid():
-        _save_last(_Rescue.step, f"after the {type(error).__name__}")
+    if _rescue.pid == os.getpid():
+        _save_last(_rescue.step, f"after the {type(error).__name__}")
 
 
 def _watch_safe_points(control: Any) -> None:
     """A script with safe points gets no signal, and may have given them no way to save."""
 
     def before_stopping(*_: object) -> None:
-        if _Rescue.pid == os.getpid() and not _script_can_save():
-            _save_last(_Rescue.step, "on the stop")
+        if _rescue.pid == os.getpid() and not _script_can_save():
+            _save_last(_rescue.step, "on the stop")
 
     hooks.wrap(control.Stopped, "__init__", before=before_stopping)
 
 
 def save_rewound(step: int) -> None:
     """The guard has put its good copy back, and gives up."""
-    _Rescue.updating = False
+    _rescue.updating = False
     _save_last(step, "as the guard's last good state")
 
 
 def _save_last(step: int, occasion: str) -> bool:
     """The attempt's last save. One rank writes it, and returns True. The others wait for it."""
-    with _Rescue.lock:
-        if _Rescue.saved_last:
+    with _rescue.lock:
+        if _rescue.saved_last:
             return False
-        _Rescue.saved_last = True
-        shared = _Rescue.has_peers or objects.ranks() > 1
+        _rescue.saved_last = True
+        shared = _rescue.has_peers or objects.ranks() > 1
         if shared and not _mark("claimed"):
-            give_up_at = min(_deadline(), time.monotonic() + max(_Rescue.grace_s, 600))
+            give_up_at = min(_deadline(), time.monotonic() + max(_rescue.grace_s, 600))
             while not os.path.exists(_marker("done")) and time.monotonic() < give_up_at:
                 time.sleep(_PEER_POLL_S)
                 give_up_at = min(give_up_at, _deadline())
             return False
-        if _Rescue.updating:
+        if _rescue.updating:
             checkpoint.skip(step, occasion, "the optimiser had not finished its update")
         else:
             checkpoint.save(step, occasion, deadline=_deadline(), rewind=rewind)
