@@ -132,18 +132,19 @@ def _script_checkpoints(status: RunStatus) -> Iterator[Cell]:
     if len(saved) > _MOST_CHECKPOINTS:
         yield f"and {len(saved) - _MOST_CHECKPOINTS} earlier"
     trained = snapshot.attempt and snapshot.attempt.trained
-    if (rescue := snapshot.rescue) and trained and rescue.step >= trained.step:
-        return
     if not trained or status.can_resume or not status.state.ended or status.state is State.FINISHED:
         return
+    rescued = snapshot.rescue is not None and snapshot.rescue.step >= trained.step
     if (work := work_since_save(snapshot)) is None:
         spent = format_duration(trained.at_s - trained.first_s)
-        yield text(f"no checkpoint in {spent} of training, up to step {trained.step}", "yellow")
+        if not rescued:
+            yield text(f"no checkpoint in {spent} of training, up to step {trained.step}", "yellow")
     elif work.steps:
         steps = f"{work.steps} step{'s' * (work.steps > 1)} ({format_duration(work.seconds)})"
-        yield text(f"{steps} came after the last checkpoint", "yellow")
+        kept = "; the rescue checkpoint has that work" * rescued
+        yield text(f"{steps} came after its last checkpoint{kept}", "yellow")
     else:
-        yield "no step came after the last checkpoint"
+        yield "no step came after its last checkpoint"
 
 
 def _protection(status: RunStatus) -> Iterator[Section]:
