@@ -30,7 +30,7 @@ def parse_options(**more):
         "out": "out",
         "load_ms": 0.0,  # How long a batch takes to load.
     }
-    for name, value in (defaults | more).items():
+    for name, value in {**defaults, **more}.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=type(value), default=value)
     options = parser.parse_args()
     torch.set_num_threads(1)

@@ -46,8 +46,8 @@ def number(value: Any) -> Copy | float | None:
     """None for all that is not one number, or could be read only by waiting for its device."""
     if isinstance(value, (int, float)):
         return float(value) if isinstance(value, float) else int(value)
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(value, getattr(torch, "Tensor", ())):
+    torch: Any = sys.modules.get("torch")
+    if hasattr(torch, "Tensor") and isinstance(value, torch.Tensor):
         if value.numel() != 1 or type(value) not in (torch.Tensor, torch.nn.Parameter):
             return None
         if value.is_cuda:

@@ -243,7 +243,8 @@ def _find_device(optimizer: Any) -> None:
 @hooks.guarded
 def _steps_restored(optimizer: Any) -> int:
     """Adam and its kin count their steps, so a script that has loaded one goes on from there."""
-    step = next(iter(optimizer.state.values()), {}).get("step", 0)
+    state: Any = next(iter(optimizer.state.values()), {})
+    step = state.get("step", 0)
     return 0 if getattr(step, "is_cuda", False) else int(step)
 
 

@@ -145,7 +145,7 @@ def _watch_modules() -> None:
     pass is all that comes before the backward pass.
     """
     dynamo = sys.modules.get("torch._dynamo.convert_frame")
-    has_compiled = dynamo is not None and getattr(dynamo, "FRAME_COUNTER", 1)
+    has_compiled = dynamo is not None and vars(dynamo).get("FRAME_COUNTER") != 0
     if _line.module_hook is None and not has_compiled:
         register = steps.torch.nn.modules.module.register_module_forward_pre_hook
         _line.module_hook = register(_on_module)

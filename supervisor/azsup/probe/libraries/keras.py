@@ -41,7 +41,7 @@ def _epoch_begin(callbacks: Any, epoch: int, logs: object = None) -> None:
     _Fit.recorded_at = time.monotonic()
     position.lead(_Fit.before_epoch, epochs * steps if epochs and steps else None)
     if not _Fit.named:
-        optimizer = getattr(callbacks.model, "optimizer", None)
+        optimizer: Any = getattr(callbacks.model, "optimizer", None)
         config = optimizer.get_config() if hasattr(optimizer, "get_config") else {}
         params.report(params.LOGGER, {"epochs": epochs, "optimizer": config})
 

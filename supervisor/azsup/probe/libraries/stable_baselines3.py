@@ -32,7 +32,7 @@ def _training_start(callback: Any, *args: Any, **kwargs: Any) -> None:
     alive = weakref.ref(model)
 
     def timesteps() -> int:
-        return int(getattr(alive(), "num_timesteps", position.step))
+        return int(getattr(alive(), "num_timesteps", position.step or 0))
 
     position.lead(model.num_timesteps, model._total_timesteps, timesteps)
     names = [name for name in inspect.signature(type(model)).parameters if name in vars(model)]
