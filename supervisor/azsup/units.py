@@ -36,6 +36,14 @@ def format_duration(seconds: float | None) -> str:
     return f"{minutes}m{secs:02}s" if minutes else f"{secs}s"
 
 
+def format_step_time(seconds: float) -> str:
+    """A step, or a part of one, which may be very short."""
+    if seconds >= 0.9995:
+        return f"{seconds:.2f}s" if seconds < 60 else format_duration(seconds)
+    milliseconds = seconds * 1000
+    return f"{milliseconds:.3g}ms" if milliseconds >= 1 else f"{milliseconds:.2f}ms"
+
+
 def format_age(seconds: float) -> str:
     """In its largest unit alone."""
     unit = next((unit for unit in "dhm" if seconds >= _SECONDS[unit]), "s")

@@ -106,7 +106,8 @@ def test_the_verb_prints_phases_evidence_and_the_command_as_plain_text(azsup):
     assert "it used 1.0 of 8 usable CPUs" in shown
     assert "azsup resume 'my run' --set threads=8" in shown
     content = json.loads(azsup("why", "my run", "--json").stdout)
-    assert content.keys() == {"name", "verdict", "summary", "phases", "findings", "cpus"}
+    keys = "name verdict summary phases findings cpus step_time run_time slow_rank"
+    assert content.keys() == set(keys.split())
     assert content["findings"][0]["settings"] == {"threads": 8}
     assert content["phases"][0]["gpu_percent"] is None
 

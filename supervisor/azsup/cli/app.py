@@ -11,7 +11,7 @@ from azsup.errors import UserError
 
 VERBS = {
     "Start": ("run", "sweep", "rerun", "resume", "profiles"),
-    "Speed up": ("why", "tune", "doctor"),
+    "Speed up": ("why", "stacks", "trace", "tune", "doctor"),
     "Watch": ("tui", "status", "logs", "metrics", "wait", "notify", "report"),
     "Steer": ("pause", "stop", "set", "checkpoint", "front"),
     "Record": ("diff", "tag", "note", "rename"),

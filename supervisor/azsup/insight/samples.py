@@ -12,12 +12,17 @@ OUTSIDE = ""
 """Stands for a phase's name when none is open."""
 
 _WARM_UP = re.compile(r"(start|warm[-_ ]?up|set[-_ ]?up|prepar|compil)", re.IGNORECASE)
+_SAVING = re.compile(r"checkpoint|ckpt|sav(e|ing)\b", re.IGNORECASE)
 # These only start the real program, so their children are not its workers.
 _LAUNCHER = re.compile(
     r"(\w{0,2}sh|uv|poetry|pixi|time|timeout|xargs|make|srun|mpirun|mpiexec|nsys)( |$)"
     r"|.*\b(torchrun|torch\.distributed|accelerate|deepspeed|conda)\b"
 )
 _FULL_CORE_PERCENT = 80
+
+
+def is_saving(phase: str | None) -> bool:
+    return bool(_SAVING.search(phase or ""))
 
 
 def is_warm_up(phase: str) -> bool:

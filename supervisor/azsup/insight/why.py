@@ -1,21 +1,29 @@
 """Where a run's time goes, and what holds it back."""
 
 import shlex
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+from azsup.insight.account import USES, account_for
 from azsup.insight.facts import LEAST_SAMPLES, SLOW_START_S, Facts, Record, read_record
 from azsup.insight.findings import Finding
 from azsup.insight.samples import OUTSIDE, is_warm_up
+from azsup.insight.steps import Steps, find_slow_rank, first_ranks_windows, summarise
 from azsup.insight.stretches import Stretch, by_phase, whole
 from azsup.insight.verdicts import judge
 from azsup.insight.verdicts.cpu import fills_cpus, keeps_gpu_busy, use
+from azsup.insight.verdicts.steps import LEAST_STEPS, of_account, with_measured
 from azsup.keeper.telemetry.usage import seconds_by_phase
 from azsup.runs.status import RunStatus
-from azsup.units import UNKNOWN, format_duration, format_percent
+from azsup.runs.step_times import PARTS
+from azsup.units import UNKNOWN, format_duration, format_percent, format_step_time
 
 Verdict = Literal["slow", "fine", "unknown"]
 PHASE_COLUMNS = ("PHASE", "TIME", "SHARE", "CPUS", "GPU")
+STEP_COLUMNS = ("EACH STEP", "TIME", "SHARE")
+RUN_COLUMNS = ("WHOLE RUN", "TIME", "SHARE")
+_LEAST_SHOWN_SHARE = 0.002
+_MODELS_FAIR_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,31 @@ class Explanation:
     phases: tuple[PhaseUse, ...]  # The longest first, and warm-up last.
     findings: tuple[Finding, ...]
     cpus: float | None  # Usable by the run.
+    step_time: dict[str, float] | None = None  # Mean seconds in each part, and their `total`.
+    run_time: dict[str, float] = field(default_factory=dict)  # Seconds of wall time, by their use.
+    slow_rank: int | None = None
+
+    def step_rows(self) -> list[tuple[str, str, float]]:
+        """Each part's name, time and share, and then the total's."""
+        seconds = self.step_time
+        if seconds is None:
+            return []
+        total_s = seconds["total"] or 1.0
+        return [
+            (part.replace("izer", "iser"), format_step_time(seconds[part]), seconds[part] / total_s)
+            for part in (*PARTS, "total")
+        ]
+
+    def run_rows(self) -> list[tuple[str, str, float]]:
+        """The same for the whole run, but only the uses that took any time."""
+        seconds, total_s = self.run_time, self.run_time.get("total")
+        if not total_s:
+            return []
+        return [
+            (name, format_duration(seconds[use]), seconds[use] / total_s)
+            for use, name in (*USES.items(), ("total", "total"))
+            if seconds[use] >= _LEAST_SHOWN_SHARE * total_s
+        ]
 
     def cells(self, phase: PhaseUse) -> list[str]:
         """A row of the table of phases, under `PHASE_COLUMNS`."""
@@ -52,20 +85,66 @@ class Explanation:
 
 
 def explain(status: RunStatus) -> Explanation:
-    """Reads about a megabyte at most, however long the run."""
-    record = read_record(status)
+    """Reads the journal, rank 0's step times, and about a megabyte of the rest."""
+    record, attempt = read_record(status), status.snapshot.attempt
     facts, phases = record.facts, _phases(status, record)
-    cpus = record.samples[-1].host["cpus"] if record.samples else None
-    if len(facts.samples) < LEAST_SAMPLES:
-        why = "it ran too briefly" if status.state.ended else "it has not yet run long enough"
-        return Explanation("unknown", f"Cannot tell: {why} after warm-up", phases, (), cpus)
-    findings = tuple(replace(each, command=_command(each, status)) for each in judge(facts))
+    account = account_for(status, first_ranks_windows(status.folder), record.warm_up_s)
+    steps = summarise(account.windows)
+    hang = _hang(status)
+    slow = find_slow_rank(status.folder, attempt.number) if attempt and not hang else None
+    guessed = judge(facts) if len(facts.samples) >= LEAST_SAMPLES and not hang else []
+    found = [*hang, *with_measured(guessed, steps, slow, facts), *of_account(account.seconds)]
+    findings = tuple(
+        replace(each, command=each.command or _command(each, status)) for each in found
+    )
+    return Explanation(
+        *_conclusion(status, findings, facts, steps, has_phases=len(phases) > 1),
+        phases,
+        findings,
+        cpus=record.samples[-1].host["cpus"] if record.samples else None,
+        step_time=steps.seconds if steps else None,
+        run_time=account.seconds,
+        slow_rank=slow.rank if slow else None,
+    )
+
+
+def _hang(status: RunStatus) -> list[Finding]:
+    attempt, cause = status.snapshot.live_attempt, status.snapshot.cause
+    if attempt and attempt.stall:
+        advice, command = "See where each process is", f"azsup stacks {shlex.quote(status.name)}"
+        return [Finding("hung", f"It may have hung: {attempt.stall}", (), advice, command=command)]
+    if cause and cause.kind == "stall":
+        title = cause.message[0].upper() + cause.message[1:]
+        return [Finding("hung", title, (), cause.fix or "See the end of the log")]
+    return []
+
+
+def _conclusion(
+    status: RunStatus,
+    findings: tuple[Finding, ...],
+    facts: Facts,
+    steps: Steps | None,
+    has_phases: bool,
+) -> tuple[Verdict, str]:
     if findings:
         snapshot, young = status.snapshot, status.elapsed_s < SLOW_START_S
-        silent = not (snapshot.metrics or snapshot.progress or len(phases) > 1 or snapshot.phase)
-        doubt = " (but it may only have been starting)" if young and silent else ""
-        return Explanation("slow", findings[0].title + doubt, phases, findings, cpus)
-    return Explanation(*_without_findings(facts), phases, (), cpus)
+        silent = not (snapshot.metrics or snapshot.progress or has_phases or snapshot.phase)
+        doubted = young and silent and findings[0].kind not in ("hung", "slow_rank") and not steps
+        return "slow", findings[0].title + " (but it may only have been starting)" * doubted
+    if len(facts.samples) >= LEAST_SAMPLES:
+        verdict, summary = _without_findings(facts)
+    else:
+        why = "it ran too briefly" if status.state.ended else "it has not yet run long enough"
+        verdict, summary = "unknown", f"Cannot tell: {why} after warm-up"
+    # On a GPU the passes also hold the gaps between kernels, so there its load decides.
+    if verdict == "unknown" and steps and steps.count >= LEAST_STEPS and not steps.on_gpu:
+        share = steps.share("forward", "backward", "optimizer")
+        if share >= _MODELS_FAIR_SHARE:
+            return (
+                "fine",
+                f"Nothing stands out: the model's own work takes {share:.0%} of each step",
+            )
+    return verdict, summary
 
 
 def _without_findings(facts: Facts) -> tuple[Verdict, str]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from azsup.hardware import processes
 from azsup.hardware.processes import Process
-from azsup.keeper.diagnosis import causes
+from azsup.keeper.diagnosis import causes, hangs
 from azsup.keeper.observations import Fault
-from azsup.keeper.process.stacks import save_stacks
+from azsup.keeper.process.stacks import take_stacks
 from azsup.keeper.raised import BlockedExits
 from azsup.keeper.repeats import Repeats
 from azsup.runs.folder import RunFolder
@@ -31,6 +31,7 @@ _UNKNOWN_RHYTHM_FACTOR = 10
 class Stall:
     message: str
     fatal: bool
+    since_s: float | None = None  # If that is not the last sign of life.
 
 
 class Liveness:
@@ -65,7 +66,7 @@ class Liveness:
         attempt.signs_of_life += 1
         if attempt.stall:
             attempt.stall = None
-            self._folder.journal("warning", "it is active again")
+            self._folder.journal("warning", "it is active again", quiet_s=0)
 
     def _has_news(self, start: int) -> bool:
         skipping = self._offset - start > _MOST_OUTPUT_BYTES
@@ -95,12 +96,22 @@ class Liveness:
         attempt.forget_phases_but({attempt.lead_pid, *(process.pid for process in alive)})
         if self._find_stall(attempt, now_s) != stall:
             return None
-        stacks = save_stacks(alive, self._folder.stacks_file(attempt.number))
-        self._on_stall(stall.message)
+        return self._report(attempt, stall, alive, now_s)
+
+    def _report(
+        self, attempt: Attempt, stall: Stall, alive: Sequence[Process], now_s: float
+    ) -> Fault | None:
+        stacks = take_stacks(alive, self._folder, attempt.number)
+        message = "; ".join(filter(None, [stall.message, hangs.who_holds_up(stacks)]))
+        evidence, path = hangs.evidence(stacks), self._folder.stacks_file(attempt.number)
+        evidence += [f"all stacks: {path}"] if evidence else []
+        self._on_stall(message)
+        quiet_s = now_s - (attempt.active_s if stall.since_s is None else stall.since_s)
+        text = f"it has hung: {message}" if stall.fatal else stall_text(message)
+        self._folder.journal("warning", text, evidence=evidence, quiet_s=quiet_s)
         if stall.fatal:
-            return Fault("stall", causes.STALL.cause(stacks, stall.message))
-        attempt.stall = stall.message
-        self._folder.journal("warning", stall_text(stall.message), evidence=stacks)
+            return Fault("stall", causes.STALL.cause(evidence, message))
+        attempt.stall = message
         return None
 
     def _find_stall(self, attempt: Attempt, now_s: float) -> Stall | None:
@@ -115,7 +126,8 @@ def find_stall(
     for phase in timed:
         if phase.deadline_s and now_s - phase.advanced_s > phase.deadline_s:
             limit = format_duration(phase.deadline_s)
-            return Stall(f'phase "{phase.name}" made no progress for {limit}', fatal=True)
+            message = f'phase "{phase.name}" made no progress for {limit}'
+            return Stall(message, fatal=True, since_s=phase.advanced_s)
     # A phase's deadline vouches for its quiet. A registered trainer checks in every second, so
     # there --stall-timeout can still be the shorter limit.
     if timed and not (registered and attempt.checks_in and policy.stall_timeout_s):

@@ -33,6 +33,7 @@ from azsup.keeper.observations import (
 )
 from azsup.keeper.process import stopping, tree
 from azsup.keeper.process.attempts import Attempts, ShimRecord
+from azsup.keeper.process.stacks import StackRequests
 from azsup.keeper.provenance import record_attempt
 from azsup.keeper.publishing import Publisher
 from azsup.keeper.states import Ended, Exiting, Pausing, Queued, Requeued, Running, Stopping
@@ -69,6 +70,7 @@ class Keeper:
         self.publisher = Publisher(folder, snapshot)
         self.monitor = Monitor(folder, spec, snapshot, environment)
         self.liveness = Liveness(folder, spec, snapshot, self.alerter.on_stall)
+        self.stack_requests = StackRequests(folder)
         self.attempts = Attempts(folder, scheduler.attempt_lock, self.notifier.sessions)
         self._rebooted, self._record = False, ShimRecord()
 
@@ -175,6 +177,7 @@ class Keeper:
         self.liveness.observe(attempt, reported=self.intake.read(attempt))
         if not self.wanted.pause:
             attempt.leave_safe_point()
+        self.stack_requests.answer(self.wanted.stacks, attempt)
         if self.monitor.due():
             members = self.attempts.members(attempt)
             self.attempts.remember(attempt, members)

@@ -69,6 +69,7 @@ class Publisher:
             "guard": policy.guard,
             "save": None if wanted.save == snapshot.save_answered else wanted.save,
             "settings": wanted.settings,
+            "trace": wanted.trace,
             "lowered": snapshot.lowered,
             "clock": snapshot.clock,
             "host": snapshot.host,

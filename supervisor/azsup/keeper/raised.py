@@ -8,8 +8,7 @@ from azsup.hardware.processes import Process
 from azsup.keeper.diagnosis.postmortem import masked
 from azsup.keeper.observations import Fault
 from azsup.keeper.process.roles import Roles
-from azsup.keeper.process.stacks import save_stacks
-from azsup.runs import files
+from azsup.keeper.process.stacks import ask_for_stacks
 from azsup.runs.folder import RunFolder
 from azsup.runs.snapshot import Attempt, Uncaught
 from azsup.runs.spec import Policy
@@ -17,7 +16,7 @@ from azsup.runs.spec import Policy
 _LOOK_INTERVAL_S = 1.5
 _SAVING_BYTES = 1 << 18  # Written between two looks, by a thread that finishes a checkpoint.
 # Where an exiting interpreter waits for its threads, and for its `multiprocessing` children.
-_JOINING = (b" in _shutdown\n", b" in _exit_function\n")
+_JOINING = ("_shutdown", "_exit_function")
 
 
 class BlockedExits:
@@ -49,14 +48,8 @@ class BlockedExits:
         written = self._written[process.pid] = processes.written_bytes(process.pid)
         if before is None or written - before > _SAVING_BYTES:
             return False
-        path = self._folder.stacks_file(attempt.number)
-        start = files.size(path)
-        if not save_stacks([process], path):
-            return False
-        with path.open("rb") as file:
-            file.seek(start)
-            main_thread = file.read().rpartition(b"(most recent call first):")[2]
-        return any(frame in main_thread for frame in _JOINING)
+        threads = ask_for_stacks(process, self._folder.stacks_file(attempt.number)).threads
+        return bool(threads) and any(frame.function in _JOINING for frame in threads[0])
 
 
 def _matters(raised: Uncaught, attempt: Attempt, members: Sequence[Process]) -> bool:

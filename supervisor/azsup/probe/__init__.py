@@ -25,6 +25,8 @@ MODULES = [
     ("torch", "protect.lr_scale", ALL),  # First, so that the rate on record is the one used.
     ("torch", "inferred", ALL),
     ("torch", "timing", ALL),
+    ("torch", "tracing", ALL),
+    ("torch.distributed.distributed_c10d", "sampling", ALL),
     ("torch", "libraries.savers", ALL),
     ("torch.distributed.checkpoint", "libraries.savers", ALL),
     ("safetensors.torch", "libraries.savers", ALL),

@@ -31,6 +31,7 @@ class Entry:
     cause: Cause | None = None
     step: float | None = None
     evidence: list[str] = field(default_factory=list)
+    quiet_s: float | None = None  # How long it had hung by then. Zero once it is active again.
     keeper_crashed: bool = False
 
     def when(self, pattern: str) -> str:

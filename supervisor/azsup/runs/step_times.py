@@ -8,12 +8,14 @@ process that is killed does not write its last window.
 import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from azsup.runs import files
 from azsup.runs.folder import RunFolder
 from azsup.runs.records import RecordError, decode
 
 PARTS = ("data", "forward", "backward", "optimizer", "saving", "other")
+_TAIL_BYTES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,23 @@ class Window:
     num_workers: int | None = None  # Of the DataLoader that it trains from. None: it has none.
 
 
-def read_windows(folder: RunFolder) -> Iterator[Window]:
-    """Each rank's are in order of time."""
+def read_windows(folder: RunFolder, rank: int | None = None) -> Iterator[Window]:
+    """One rank's, or all. Each rank's are in order of time."""
     for path in folder.report_files("step_times"):
-        for record in files.read_all(path):
-            with contextlib.suppress(RecordError):
-                yield decode(Window, record)
+        records = files.read_all(path)
+        yield from _decoded(each for each in records if rank in (None, each.get("rank")))
+
+
+def last_windows(folder: RunFolder) -> Iterator[Window]:
+    """Of every rank, from a bounded reading."""
+    for path in folder.report_files("step_times"):
+        yield from _decoded(files.read_tail(path, _TAIL_BYTES))
+
+
+def _decoded(records: Iterable[dict[str, Any]]) -> Iterator[Window]:
+    for record in records:
+        with contextlib.suppress(RecordError):
+            yield decode(Window, record)
 
 
 def mean_step(windows: Iterable[Window]) -> dict[str, float] | None:

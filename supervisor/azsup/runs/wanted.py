@@ -16,6 +16,13 @@ Flag = Literal["pause", "release", "stop", "hurry"]
 
 
 @dataclass(frozen=True)
+class TraceOrder:
+    request: str
+    steps: int
+    rank: int
+
+
+@dataclass(frozen=True)
 class Wanted:
     pause: bool = False
     release: bool = False  # End the attempt for the pause.
@@ -23,6 +30,8 @@ class Wanted:
     hurry: bool = False  # Stop without the grace.
     save: str | None = None  # Names the newest request for a checkpoint.
     settings: dict[str, Any] = field(default_factory=dict)
+    stacks: str | None = None  # Names the newest request for them.
+    trace: TraceOrder | None = None
 
 
 def read_wanted(folder: RunFolder) -> Wanted:
@@ -35,10 +44,9 @@ def read_wanted(folder: RunFolder) -> Wanted:
         return files.read(folder.wanted_dir / name) if name in names else None
 
     flags = ("pause" in names, "release" in names, "stop" in names, "hurry" in names)
-    stored = salvage(
-        Wanted, {"save": content("save.json"), "settings": content("settings.json") or {}}
-    )
-    return Wanted(*flags, stored.save, stored.settings)
+    requests = {name: content(f"{name}.json") for name in ("save", "stacks", "trace")}
+    stored = salvage(Wanted, requests | {"settings": content("settings.json") or {}})
+    return Wanted(*flags, stored.save, stored.settings, stored.stacks, stored.trace)
 
 
 def raise_flag(folder: RunFolder, flag: Flag) -> None:
@@ -49,14 +57,35 @@ def lower_flag(folder: RunFolder, flag: Flag) -> None:
     (folder.wanted_dir / flag).unlink(missing_ok=True)
 
 
+def _store(folder: RunFolder, name: str, content: Any) -> None:
+    folder.with_reserve(lambda: files.replace(folder.wanted_dir / f"{name}.json", content))
+
+
 def want_save(folder: RunFolder) -> str:
-    request = os.urandom(6).hex()
-    folder.with_reserve(lambda: files.replace(folder.wanted_dir / "save.json", request))
+    _store(folder, "save", request := os.urandom(6).hex())
     return request
 
 
+def want_stacks(folder: RunFolder) -> str:
+    _store(folder, "stacks", request := os.urandom(6).hex())
+    return request
+
+
+def want_trace(folder: RunFolder, steps: int, rank: int) -> TraceOrder:
+    _store(folder, "trace", order := TraceOrder(os.urandom(6).hex(), steps, rank))
+    return order
+
+
+def withdraw_trace(folder: RunFolder, order: TraceOrder) -> bool:
+    """Returns False if a later request has taken its place."""
+    if read_wanted(folder).trace not in (order, None):
+        return False
+    (folder.wanted_dir / "trace.json").unlink(missing_ok=True)
+    return True
+
+
 def want_settings(folder: RunFolder, values: dict[str, Any]) -> None:
-    folder.with_reserve(lambda: files.replace(folder.wanted_dir / "settings.json", values))
+    _store(folder, "settings", values)
 
 
 def withdraw_settings(folder: RunFolder, keys: Collection[str]) -> None:

@@ -30,16 +30,26 @@ def command(
     from azsup.units import format_duration
 
     say(f"{status.name}: {status.state}, {format_duration(status.elapsed_s)}", "bold")
-    _print_phases(explanation)
+    _print_times(explanation)
     _print_findings(explanation)
 
 
-def _print_phases(explanation: "Explanation") -> None:
-    from azsup.cli.display import print_table
-    from azsup.insight.why import PHASE_COLUMNS
+def _print_times(explanation: "Explanation") -> None:
+    from azsup.cli.display import print_table, say
+    from azsup.insight.why import PHASE_COLUMNS, RUN_COLUMNS, STEP_COLUMNS
 
+    tables = [
+        (columns, [[name, time, f"{share:.0%}"] for name, time, share in rows])
+        for columns, rows in (
+            (STEP_COLUMNS, explanation.step_rows()),
+            (RUN_COLUMNS, explanation.run_rows()),
+        )
+    ]
     shown = [p for at, p in enumerate(explanation.phases) if at < _MOST_PHASES or p.warm_up]
-    print_table([explanation.cells(phase) for phase in shown], list(PHASE_COLUMNS), indent=2)
+    for columns, cells in (*tables, (PHASE_COLUMNS, [explanation.cells(phase) for phase in shown])):
+        if cells:
+            say("")
+            print_table([list(row) for row in cells], list(columns), indent=2)
 
 
 def _print_findings(explanation: "Explanation") -> None:

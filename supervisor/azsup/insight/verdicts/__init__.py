@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from azsup.insight.facts import Facts
 from azsup.insight.findings import OF_PHASE, OF_RUN, Finding
+from azsup.insight.samples import is_saving
 from azsup.insight.stretches import Stretch, by_phase, whole
 from azsup.insight.verdicts import cpu, disk, gpu, memory
 
@@ -32,4 +33,4 @@ def _stretches(facts: Facts) -> list[Stretch]:
     if sum(stretch.share for stretch in known) < _LEAST_TOLD_APART:
         return [whole(facts.samples)]
     # A slow save has a verdict of its own, and more cores would not help it.
-    return [stretch for stretch in known if not disk.is_saving(stretch.name)]
+    return [stretch for stretch in known if not is_saving(stretch.name)]

@@ -51,6 +51,10 @@ def _idle_cpus(stretch: Stretch) -> float:
     return min(_cpus(stretch), stretch.samples[-1].host["cores"] - others / 100) - used / 100
 
 
+def workers_that_fit(stretch: Stretch, now: int) -> int:
+    return min(4 * now or 8, max(1, now) + _whole_cpus(_idle_cpus(stretch)))
+
+
 def _in_workers(stretch: Stretch) -> bool:
     return (stretch.host("workers_percent") or 0) > 0.6 * (stretch.host("cpu_percent") or 0)
 
@@ -169,7 +173,7 @@ def too_few_workers(stretch: Stretch, facts: Facts) -> Finding | None:
     if full < max(0.7, 0.7 * busy) or idle < 0.6 or not waits or keeps_gpu_busy(stretch):
         return None
     now = max(1, round(busy))
-    count = min(4 * now, now + _whole_cpus(idle))
+    count = workers_that_fit(stretch, now)
     return Finding(
         "too_few_workers",
         "It waits for its workers while CPUs are idle",

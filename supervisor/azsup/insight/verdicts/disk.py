@@ -1,21 +1,16 @@
 """Verdicts on the disk: saving too often, and reading too slowly."""
 
 import math
-import re
 
 from azsup.insight.facts import Facts
 from azsup.insight.findings import Finding, of_phase, of_run
+from azsup.insight.samples import is_saving
 from azsup.insight.stretches import Stretch, by_phase, whole
 from azsup.insight.verdicts.cpu import fills_cpus, keeps_gpu_busy, use
 from azsup.units import format_bytes
 
-_SAVING = re.compile(r"checkpoint|ckpt|sav(e|ing)\b", re.IGNORECASE)
 _COSTLY_SHARE, _FAIR_SHARE = 0.1, 0.02
 _HEAVY_BYTES_PER_S = 30 * 2**20
-
-
-def is_saving(phase: str | None) -> bool:
-    return bool(_SAVING.search(phase or ""))
 
 
 @of_run
