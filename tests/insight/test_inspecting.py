@@ -34,7 +34,7 @@ def test_a_live_script_is_split_into_its_parts_and_traced(azsup):
     assert step["data"] >= 0.1 and sum(step.values()) == pytest.approx(2 * step["total"])
     assert "of each step, and the DataLoader has num_workers=0" in why["summary"]
     assert run["startup"] > 0 and run["training"] >= 2
-    for shown in (azsup("why", "r").stdout,):
+    for shown in (azsup("why", "r").stdout, azsup("report", "r", "--out", "-").stdout):
         assert all(word in shown for word in ("backward", "start-up", "num_workers=0"))
 
     shown = azsup("trace", "r", "--steps", "2", "--out", "t.json").stdout

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 from azsup.insight.history import AttemptSpan, History, length_s, read_history
 from azsup.insight.samples import is_saving, is_warm_up
@@ -101,7 +102,8 @@ def _without(window: Window, hung_s: float) -> Window:
     if not hung_s:
         return window
     part = max(_MEASURED, key=lambda part: getattr(window, part))
-    return replace(window, **{part: max(0.0, getattr(window, part) - hung_s)})  # type: ignore[arg-type]
+    less: dict[str, Any] = {part: max(0.0, getattr(window, part) - hung_s)}
+    return replace(window, **less)
 
 
 def _unwritten(
@@ -110,7 +112,7 @@ def _unwritten(
     """The steps after the last window, of a process that is still going or was killed."""
     last, paths = own[-1], position_files(status.folder, attempt.number)
     position = read_position(paths[0][2]) if paths else None
-    step, reached = last.step or 0, position and position.step
+    step, reached = last.step or 0, position.step if position else None
     seconds = history.working_s(last.time, attempt.end)
     if not reached or reached <= step:
         return _Work(0.0, step, step, saved=False)

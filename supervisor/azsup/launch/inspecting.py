@@ -79,7 +79,8 @@ def record_trace(folder: RunFolder, steps: int, rank: int, out: Path) -> Trace:
 
 def _wait_for_trace(folder: RunFolder, order: wanted.TraceOrder) -> Trace:
     """For as long as the run goes on taking steps."""
-    seen, seen_at = None, time.monotonic()
+    seen: object = None
+    seen_at = time.monotonic()
     while True:
         status = wait_for(folder, lambda _: read_trace(folder, order.request) is not None, 2)
         if trace := read_trace(folder, order.request):

@@ -66,7 +66,8 @@ class _Sampler:
         self._write()
 
     def _sample(self) -> None:
-        frame, stack = sys._current_frames().get(self._watched), []
+        frame = sys._current_frames().get(self._watched)
+        stack: list[frames.Frame] = []
         while frame is not None and len(stack) < _MOST_FRAMES:
             stack.append((frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name))
             frame = frame.f_back

@@ -10,6 +10,7 @@ from azsup.report.checkpoints import list_checkpoints
 from azsup.report.comparison import COLOURS
 from azsup.report.markup import Html, table, tag
 from azsup.report.panels import read_panels
+from azsup.report.shares import share_tables
 from azsup.runs.secrets import command_text, mask_value
 from azsup.runs.status import RunStatus
 from azsup.series.timeline import Timeline
@@ -23,6 +24,7 @@ def run_section(status: RunStatus, timeline: Timeline, anchor: str, is_open: boo
     """The cause and the result are always in sight; among many runs, the rest is folded."""
     explanation = explain(status)
     details = [
+        *share_tables(explanation),
         *_phases(status, timeline, explanation),
         *_usage(status),
         tag(

@@ -149,6 +149,12 @@ def test_a_bar_that_was_there_before_the_first_epoch_is_the_whole_runs():
     assert (scraper.bar.done, scraper.bar.total) == (5, 100)
 
 
+def test_a_run_that_only_evaluates_has_that_bars_progress():
+    scraper = OutputScraper()
+    scraper.feed(bar(45, label="Evaluating: ").encode())
+    assert (scraper.bar.done, scraper.bar.total) == (45, 100)
+
+
 def test_a_bar_over_epochs_is_the_runs_progress():
     scraper = OutputScraper()
     for epoch in range(1, 5):

@@ -60,7 +60,7 @@ def diagnose(death: Death) -> Cause | None:
     if death.oom_killed and _saw_sigkill(signalled, suspects):
         told = [each for each in (first and first.line, signalled and signalled.line) if each]
         evidence = last_of([*told, "the kernel's count of out-of-memory kills went up"])
-        return of_rank(causes.HOST_OOM.cause(evidence), signalled and signalled.rank)
+        return of_rank(causes.HOST_OOM.cause(evidence), signalled.rank if signalled else None)
     if not killed and (said := recognise(transcript.last_words)) and not said[0].follows:
         return of_rank(said[0].cause(last_of(transcript.last_words), said[1]), rank)
     if death.disk_full and not killed:  # Its last words could not be written either.
@@ -104,7 +104,7 @@ def _without_a_first_failure(
         return follower.cause()
     status = ranked.status if ranked else death.status
     known = causes.BAD_USAGE if status in (2, 126, 127) else causes.EXITED
-    return of_rank(known.cause(evidence, str(status)), ranked and ranked.rank)
+    return of_rank(known.cause(evidence, str(status)), ranked.rank if ranked else None)
 
 
 def _suspects(transcript: Transcript, exits: list[Exit], killed: bool) -> list[Suspect]:

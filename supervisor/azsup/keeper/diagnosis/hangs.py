@@ -33,7 +33,7 @@ def evidence(processes: Sequence[ProcessStacks]) -> list[str]:
     ranks = [each for each in processes if each.rank is not None]
     late = _late(ranks) if ranks else []
     python = [each for each in processes if each.problem != NOT_PYTHON]
-    lines = []
+    lines: list[str] = []
     for each in sorted(python, key=lambda each: (each not in late, each not in ranks))[:3]:
         rank = "" if each.rank is None else f"rank {each.rank}, "
         stack = main_stack(each)

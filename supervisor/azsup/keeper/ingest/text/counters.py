@@ -68,16 +68,16 @@ class Counter:
 
 def take_bar(line: str) -> tuple[Counter | None, str, str]:
     """A progress bar's count, with the text before the bar and after it."""
+    times: tuple[float | None, float | None] = None, None
     if "[" in line and (found := _TQDM.search(line)):
         before, after = line[: found.start()], line[found.end() :]
-        if after.count("]") <= after.count(
-            "["
-        ):  # Cut at the terminal's width, perhaps in a number.
+        # Cut at the terminal's width, perhaps in a number.
+        if after.count("]") <= after.count("["):
             after = after.rpartition(",")[0]
         left = found["left"]
         times = _seconds(found["elapsed"]), _seconds(left) if left not in (None, "?") else None
-    elif found := _KERAS.match(line) or (("━" in line or "─" in line) and _LINE_BAR.search(line)):
-        before, after, times = line[: found.start()], line[found.end() :], (None, None)
+    elif found := _KERAS.match(line) or (None if line.isascii() else _LINE_BAR.search(line)):
+        before, after = line[: found.start()], line[found.end() :]
     else:
         return None, line, ""
     total = to_number(found["total"]) if (found["total"] or "?")[0].isdecimal() else None

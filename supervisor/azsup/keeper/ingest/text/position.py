@@ -97,6 +97,8 @@ class Position:
         if counter is None or self.is_aside(found):
             if found.epoch and not counter:
                 self._show_epochs(None)
+            elif found.bar and self._main is None and self._epoch is None:
+                self._show(self._track(found.bar), found)  # The run may be only an evaluation.
             return None
         # Lightning sets its bar back to zero just before it gives it the next epoch's label.
         if is_stale and counter.is_bar and not counter.done and self._main:
