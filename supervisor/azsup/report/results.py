@@ -38,7 +38,7 @@ def _ranked_table(comparison: Comparison) -> Html:
     goal, compared = comparison.goal, comparison.experiments
     metrics = [name for name in metric_names(comparison.statuses) if not is_counter(name)]
     others = [name for name in metrics if not goal or name != goal.metric][:_MOST_OTHER_METRICS]
-    words = {
+    words: dict[str, list[str]] = {
         "Run": [_names(comparison, each) for each in compared],
         **{f"{k} ": v for k, v in list(comparison.parameters.items())[:_MOST_PARAMETER_COLUMNS]},
     }
@@ -50,7 +50,7 @@ def _ranked_table(comparison: Comparison) -> Html:
         figures[f"Last {name}"] = [format_number(each.latest(name)) for each in compared]
     figures["Time"] = [format_duration(max(run.elapsed_s for run in e.runs)) for e in compared]
     firsts = [each.runs[0] for each in compared]
-    rest = {
+    rest: dict[str, list[str]] = {
         "State": [_states(each) for each in compared],
         "Started": [time.strftime("%b %d %H:%M", time.localtime(r.spec.created)) for r in firsts],
         "Tags": [", ".join(run.labels.tags) for run in firsts],

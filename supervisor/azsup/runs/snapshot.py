@@ -206,6 +206,7 @@ class Attempt:
     checks_in: bool = False
     checked_in: list[int] = field(default_factory=list)  # Their pids.
     can_save: bool = False
+    reads_settings: bool = False
     can_rescue: bool = False
     at_safe_point: bool = False
     logs_metrics: bool = False

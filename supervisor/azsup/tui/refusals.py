@@ -42,7 +42,7 @@ def _refusal(action: str, run: RunStatus) -> str | None:
             f"{name} cannot be asked to save: it has no PyTorch step or azsup.safe_point(save) yet"
         )
     takes_settings = attempt is not None and (
-        attempt.checks_in or attempt.can_rescue or attempt.logs_metrics
+        attempt.checks_in or attempt.can_rescue or attempt.reads_settings
     )
     if action == "edit" and not (run.spec.display.live if trainer else takes_settings):
         return f"{name} has no live settings: it has no PyTorch step or azsup.live_settings() yet"

@@ -218,6 +218,7 @@ class EventLog:
 
     @_handle.register
     def _on_settings(self, event: events.SettingsRead, attempt: Attempt) -> None:
+        attempt.reads_settings = True
         for key, value in in_force.note_read(self._snapshot, event.values).items():
             self._folder.journal("setting", f"{key}={value} is now in force", key=key, value=value)
 

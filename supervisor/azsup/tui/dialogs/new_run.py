@@ -37,7 +37,7 @@ class NewRun(Form):
     NewRun .field > Label { width: 12; }
     NewRun #preview { height: 1fr; margin-top: 1; }
     """
-    AUTO_FOCUS = None
+    AUTO_FOCUS = ""  # The field that has the focus depends on what is to run.
     heading = "New run"
     buttons = (("enter Start", "submit"), ("esc Cancel", "cancel"))
 
