@@ -24,6 +24,7 @@ SMALL = TINY | {
     "pcb": "hidden=8 steps=200 random_steps=100 explore_steps=100 variants=0 eval_episodes=1",
 }
 SHORTER = {"iterations=100": "iterations=2", "steps=2_000_000": "steps=400", "1,2,3": "1"}
+SHORTER["--trials 40"] = "--trials 1"
 SWING = "from gymnasium.envs.classic_control import PendulumEnv as Swing"
 SENTENCES = "".join(f"the number {n} is {n % 7} past a week\n" for n in range(60))
 

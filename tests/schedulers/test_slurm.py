@@ -22,6 +22,7 @@ from tests.schedulers.cluster import (
     slurm,
     warn,
 )
+from tests.sweeps.search import searching
 
 pytestmark = needs_slurm
 
@@ -245,3 +246,16 @@ def test_a_transformer_spans_two_nodes_and_is_fitted_there(azsup):
     assert not any(process.frozen for process in azsup.processes())
     azsup("stop", "r")
     assert azsup.status()["checkpoint"]
+
+
+def test_a_search_runs_its_trials_as_jobs_and_prunes_one(azsup):
+    line = """trap 'echo saved; exit' TERM; echo "step 1 loss=0.$n"
+        [ $n -lt 3 ] || while :; do sleep 0.1; done"""
+    refused = searching.start(azsup, line, "--trials=4", "--slurm", "--sbatch=-p none", expect=2)
+    assert "Slurm did not take the job" in refused.stderr
+    searching.start(azsup, line, "--trials=4", "--slurm", "--prune", "--metric=loss")
+    result = searching.ended(azsup)
+    assert (result["parallel"], result["best"]["run"]) == (2, "s-0")
+    assert searching.started(azsup) == [0, 1, 2, 3]
+    last = azsup.status("s-3")
+    assert last["pruned"] and last["job"] and "saved" in azsup.output("s-3")

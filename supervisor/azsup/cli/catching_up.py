@@ -17,6 +17,11 @@ def catch_up(words: Sequence[str]) -> None:
 
             for problem in finish_batches(words):
                 warn(problem)
+    with contextlib.suppress(OSError):
+        if os.listdir(home.with_name("sweeps") / ".searching"):
+            from azsup.sweeps.search.keepers import revive_all
+
+            revive_all(home)
     if os.path.exists(home.with_name("queue")):
         from azsup.schedulers.base import advance_queues
         from azsup.schedulers.keepers import may_start_keepers

@@ -40,8 +40,8 @@ def warn(message: str) -> None:
     print(f"warning: {inert(message)}", file=sys.stderr)
 
 
-def state_text(state: State) -> Text:
-    return Text(state.value, STATE_STYLES[state])
+def state_text(state: State, pruned: str | None = None) -> Text:
+    return Text("pruned", "dim") if pruned else Text(state.value, STATE_STYLES[state])
 
 
 def hint(verb: str, name: str) -> str:

@@ -49,6 +49,10 @@ def print_status(
         _print_ranked(shown, as_json, by, lowest)
     else:
         _print_all(shown, as_json)
+    if not as_json and any(status.spec.group for status in shown):
+        from azsup.cli.searches import print_searches_of
+
+        print_searches_of(run)
     for problem in problems:
         from azsup.cli.display import warn
 

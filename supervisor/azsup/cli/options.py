@@ -48,6 +48,12 @@ StallTimeout = Annotated[
         help="End an attempt that shows nothing new for this long (3 times that at its start).",
     ),
 ]
+TimeLimit = Annotated[
+    str | None,
+    typer.Option(
+        metavar="D", rich_help_panel="Search", help="End the search after this much unpaused time."
+    ),
+]
 Retries = Annotated[
     int | None,
     typer.Option(

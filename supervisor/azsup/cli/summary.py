@@ -44,7 +44,8 @@ def print_summary(status: RunStatus) -> None:
     attempts = f", attempt {attempt.number}" if attempt and attempt.number > 1 else ""
     after = " after " if status.state.ended else " for "
     elapsed = f"{after}{format_duration(status.elapsed_s)}{attempts}"
-    console.print(Text.assemble(text(status.name, "bold"), " ", state_text(status.state), elapsed))
+    state = state_text(status.state, status.pruned)
+    console.print(Text.assemble(text(status.name, "bold"), " ", state, elapsed))
     rows: list[list[Cell]] = []
     for label, lines in (*_trouble(status), *_work(status), *_record(status), *_next_steps(status)):
         rows += [[Text("" if at else label, "dim"), line] for at, line in enumerate(lines)]

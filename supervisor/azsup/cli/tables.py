@@ -67,7 +67,7 @@ def _identity(statuses: Sequence[RunStatus]) -> list[Column]:
 
 
 def _state(status: RunStatus) -> Text:
-    snapshot, state = status.snapshot, state_text(status.state)
+    snapshot, state = status.snapshot, state_text(status.state, status.pruned)
     if snapshot.cause and snapshot.cause.kind != status.state:
         state.append_text(text(f" ({snapshot.cause.kind})"))
     elif not status.state.ended and status.warnings:

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,18 +46,29 @@ def parse_condition(text: str) -> Condition:
 
 
 def first_happening(
-    folders: Sequence[RunFolder], conditions: Sequence[Condition], after: float = 0.0
+    folders: Sequence[RunFolder],
+    conditions: Sequence[Condition],
+    after: float = 0.0,
+    growing: Callable[[], tuple[Sequence[RunFolder], bool]] = lambda: ((), False),
 ) -> Happening:
-    """The earliest since `after` in any of the runs, or else the end of the last of them."""
-    watches = [_Watch(folder, conditions, after) for folder in folders]
+    """The earliest since `after` in any of the runs, or else the end of the last of them.
+
+    For a search, `growing` gives its runs as they are now, and whether more may follow.
+    """
+    watches, known = list[_Watch](), set[str]()
     ends: list[Happening] = []
-    while watches:
+    goes_on = True
+    while watches or goes_on:
+        later, goes_on = growing()
+        new = {folder.name: folder for folder in (*folders, *later) if folder.name not in known}
+        watches += [_Watch(folder, conditions, after) for folder in new.values()]
+        known.update(new)
         found = [(watch, each) for watch in watches for each in watch.look()]
         if met := [each for _, each in found if each.event != END]:
             return min(met, key=lambda each: each.time)
         ends += [each for _, each in found]
         watches = [watch for watch in watches if all(watch is not ended for ended, _ in found)]
-        time.sleep(min(2.0, 0.2 * len(watches)))
+        time.sleep(min(2.0, 0.2 * (len(watches) + goes_on)))
     return next((each for each in ends if each.status.exit_status), ends[-1])
 
 

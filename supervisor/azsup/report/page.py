@@ -11,8 +11,10 @@ from azsup.report.markup import Html, tag
 from azsup.report.metric_plots import metric_plots
 from azsup.report.results import anchor, results
 from azsup.report.run_section import run_section
+from azsup.report.search_section import search_section
 from azsup.runs.status import RunStatus
 from azsup.series.timeline import Timeline
+from azsup.sweeps.search.status import searches_named
 
 _OPEN_RUNS = 3
 _SIGNATURE = '<meta name="generator" content="azsup">'
@@ -40,6 +42,7 @@ def report_page(statuses: Sequence[RunStatus]) -> str:
     body = [
         tag("h1", title),
         tag("p", made, class_="muted"),
+        *map(search_section, searches_named(status.spec.group for status in statuses)),
         *results(comparison),
         *metric_plots(comparison, timelines),
         *(

@@ -90,7 +90,7 @@ def _states(experiment: Experiment) -> Html:
             if cause
             else f" at {format_progress(run.fraction)}" * bool(has_progress)
         )
-        said[f"{run.state}{why} "] = run.state.value
+        said[f"{run.state_word}{why} "] = run.state.value
     return tag("span", *(tag("span", text, class_=look) for text, look in said.items()))
 
 

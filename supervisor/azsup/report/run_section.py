@@ -37,7 +37,7 @@ def run_section(status: RunStatus, timeline: Timeline, anchor: str, is_open: boo
         ),
         _journal(timeline),
     ]
-    state = tag("span", status.state.value, class_=status.state.value)
+    state = tag("span", status.state_word, class_=status.state.value)
     return tag(
         "section",
         tag("h2", f"{status.name} ", state),

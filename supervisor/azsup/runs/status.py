@@ -18,6 +18,7 @@ from azsup.runs.labels import Labels, project_of, read_labels
 from azsup.runs.metrics import strict_json
 from azsup.runs.outside_files import OutsideFile, outside_checkpoints
 from azsup.runs.provenance import CodeVersion
+from azsup.runs.pruning import why_pruned
 from azsup.runs.reported_params import read_params
 from azsup.runs.rescue import rescue_path
 from azsup.runs.script_checkpoints import ScriptCheckpoint, read_script_checkpoints, work_since_save
@@ -106,8 +107,19 @@ class RunStatus:
 
     @property
     def end_reason(self) -> str | None:
-        """Why it finished before its command was done, if it did."""
-        return self.snapshot.met_rule if self.state is State.FINISHED else None
+        """Why it ended before its command was done, if a rule or a search decided that."""
+        return self.snapshot.met_rule if self.state is State.FINISHED else self.pruned
+
+    @cached_property
+    def pruned(self) -> str | None:
+        """Why, if its search stopped it early."""
+        is_candidate = self.spec.group and self.state is State.STOPPED
+        return why_pruned(self.folder, self.snapshot) if is_candidate else None
+
+    @property
+    def state_word(self) -> str:
+        """The state as people are shown it. For programs, a pruned run is a stopped one."""
+        return "pruned" if self.pruned else self.state.value
 
     @property
     def troubles(self) -> list[tuple[str, str]]:
@@ -378,6 +390,7 @@ class RunStatus:
                 for each in snapshot.alerts
             ],
             "reason": self.end_reason,
+            "pruned": self.pruned is not None,
             "warnings": [text for _, text in self.warnings],
         }
         return {key: strict_json(value) for key, value in facts.items()}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from azsup.errors import UserError
 from azsup.runs import files
@@ -44,11 +45,11 @@ class SweepFolder:
         self.batch_dir = path.with_name(".submitting") / path.name
 
     @classmethod
-    def beside(cls, runs: Path, name: str) -> "SweepFolder":
+    def beside(cls, runs: Path, name: str) -> Self:
         return cls(runs.with_name("sweeps") / name)
 
     @classmethod
-    def named(cls, name: str) -> "SweepFolder":
+    def named(cls, name: str) -> Self:
         return cls.beside(runs_dir(), name)
 
     def read(self) -> Sweep | None:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -48,9 +48,9 @@ def keeper_command(folder: RunFolder, mode: Mode, python: str = sys.executable) 
     return [python, "-P", "-m", "azsup.keeper", mode, str(folder.path)]
 
 
-def open_keeper_log(folder: RunFolder) -> int:
+def open_keeper_log(path: Path) -> int:
     try:
-        return os.open(folder.keeper_log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     except OSError:
         return os.open(os.devnull, os.O_WRONLY)
 
@@ -63,14 +63,21 @@ def start_keeper(
     python: str = sys.executable,
 ) -> None:
     """Hand the keeper's lock, which is held all the while, to a new detached keeper."""
+    start_detached(keeper_command(folder, mode, python), folder.keeper_log, lock, environment)
+
+
+def start_detached(
+    command: Sequence[str], log: Path, lock: int, environment: Mapping[str, str]
+) -> None:
+    """`command` is given the lock's descriptor as its last argument, and forks at once."""
     import subprocess
 
     from azsup.schedulers.logout import scope_prefix
 
     try:
-        with open(open_keeper_log(folder), "ab") as output, _not_adopting():
+        with open(open_keeper_log(log), "ab") as output, _not_adopting():
             subprocess.run(
-                [*scope_prefix(), *keeper_command(folder, mode, python), str(lock)],
+                [*scope_prefix(), *command, str(lock)],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -81,7 +88,7 @@ def start_keeper(
                 check=True,
             )
     except subprocess.CalledProcessError:
-        raise UserError(f"the keeper could not start. See {folder.keeper_log}") from None
+        raise UserError(f"the keeper could not start. See {log}") from None
     finally:
         os.close(lock)
 

@@ -22,7 +22,7 @@ def grid_points(grids: Sequence[str]) -> list[Point]:
     axes: dict[str, list[str]] = {}
     for grid in grids:
         key, _, listed = (part.strip() for part in grid.partition("="))
-        typed = [value.strip() for value in _split(listed, grid)]
+        typed = _split(listed, f'--grid "{grid}"')
         if not key or not all(typed):
             raise UserError(f'--grid "{grid}" is not KEY=A,B,C. Write it like seed=1,2,3')
         if drawn := next(filter(_DISTRIBUTION.fullmatch, typed), None):
@@ -47,18 +47,24 @@ def grid_notes(points: Sequence[Point]) -> Iterator[str]:
             yield f"{key} has the one value {value}. To try each item, write {key}={value[1:-1]}"
 
 
-def _split(listed: str, grid: str) -> list[str]:
+def split_values(listed: str, option: str) -> list[str] | None:
+    """None if one is empty. `option` is how errors name the whole."""
+    typed = _split(listed, option)
+    return [*map(_unquoted, typed)] if all(typed) else None
+
+
+def _split(listed: str, option: str) -> list[str]:
     """At the commas that are outside all brackets and quotes."""
     values, expected = [""], []
     for token in _TOKEN.finditer(listed):
         text = token[0]
         if token["open"]:
-            raise UserError(f'--grid "{grid}" has a quote that is never closed. Close it')
+            raise UserError(f"{option} has a quote that is never closed. Close it")
         if text in _CLOSING:
             expected.append(_CLOSING[text])
         elif text in _CLOSING.values() and (not expected or expected.pop() != text):
             raise UserError(
-                f'--grid "{grid}" has a {text} that closes nothing. Remove it, or quote that value'
+                f"{option} has a {text} that closes nothing. Remove it, or quote that value"
             )
         if text == "," and not expected:
             values.append("")
@@ -66,10 +72,10 @@ def _split(listed: str, grid: str) -> list[str]:
             values[-1] += text
     if expected:
         raise UserError(
-            f'--grid "{grid}" lacks a {expected[-1]}. Add it, or quote that value. '
+            f"{option} lacks a {expected[-1]}. Add it, or quote that value. "
             "Put the whole option in single quotes, to keep the shell from it"
         )
-    return values
+    return [value.strip() for value in values]
 
 
 def _unquoted(value: str) -> str:

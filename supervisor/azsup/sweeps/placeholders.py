@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from azsup.errors import UserError, did_you_mean
 from azsup.runs.placeholders import OWN
+from azsup.runs.spec import Spec
 
 _PLACEHOLDER = re.compile(r"(?<![$@%{\\])\{([A-Za-z_][\w.-]*)\}")
 
@@ -17,8 +19,17 @@ def substitute(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
     return [pattern.sub(lambda found: values[found[0][1:-1]], word) for word in words]
 
 
+def with_point(spec: Spec, point: Mapping[str, str]) -> Spec:
+    policy = replace(spec.policy, resume_args=substitute(spec.policy.resume_args, point))
+    return replace(spec, command=substitute(spec.command, point), policy=policy)
+
+
 def check_placeholders(
-    command: Sequence[str], resume_args: Sequence[str], keys: Collection[str], force: bool
+    command: Sequence[str],
+    resume_args: Sequence[str],
+    keys: Collection[str],
+    force: bool,
+    option: str = "--grid",
 ) -> list[str]:
     """Refuse a key with no place, and a place with no key. Returns notes on the doubtful ones."""
     for key in keys:
@@ -33,7 +44,7 @@ def check_placeholders(
             if not force and not re.search(r"\s", word):
                 raise UserError(
                     f"nothing fills {{{key}}} in the command.{did_you_mean(key, [*keys, *OWN])} "
-                    f"Add --grid {key}=..., or --force if the braces are meant for the program"
+                    f"Add {option} {key}=..., or --force if the braces are meant for the program"
                 )
             notes.append(f"nothing fills {{{key}}}, so the command gets it as it is")
     return notes

@@ -8,7 +8,7 @@ from azsup.launch.plans import Plan
 from azsup.remembering import remembering
 from azsup.runs.catalog import all_runs, check_name, group_members, made_up_names
 from azsup.runs.placeholders import with_own_values
-from azsup.runs.sweeps import SweepFolder
+from azsup.runs.searches import SearchFolder
 from azsup.sweeps.grids import Point
 
 
@@ -18,16 +18,25 @@ def plan_sweep(
     """The sweep's name, and its runs' plans. Every point is checked before any run starts."""
     with remembering():
         plans = [plan(point) for point in points]
-    taken, width = {run.name for run in all_runs()}, len(str(len(plans)))
-    for sweep in [name] if name is not None else made_up_names(f"{plans[0].spec.name}-sweep"):
-        names = [f"{sweep}-{number:0{width}}" for number in range(1, len(plans) + 1)]
+    numbers, width = range(1, len(plans) + 1), len(str(len(plans)))
+    sweep = free_name(name, f"{plans[0].spec.name}-sweep", numbers, width)
+    members = zip(plans, numbers, points, strict=True)
+    return sweep, [as_member(each, sweep, f"{sweep}-{n:0{width}}", at) for each, n, at in members]
+
+
+def free_name(name: str | None, stem: str, numbers: range, width: int) -> str:
+    """For a sweep whose runs will have these numbers: `name`, or else one made from `stem`."""
+    taken = {run.name for run in all_runs()}
+    for sweep in [name] if name is not None else made_up_names(stem):
+        names = [f"{sweep}-{number:0{width}}" for number in numbers]
         check_name(sweep)
         check_name(names[-1])
-        in_use = group_members(sweep) or SweepFolder.named(sweep).batch_dir.exists()
+        folder = SearchFolder.named(sweep)
+        in_use = group_members(sweep) or folder.batch_dir.exists() or folder.is_in_use()
         if not taken & {sweep, *names} and not in_use:
-            members = zip(plans, names, points, strict=True)
-            return sweep, [as_member(each, sweep, run, point) for each, run, point in members]
-    raise UserError(f'the name "{name}" is taken by a run or a group. Choose another --name')
+            return sweep
+    more = ", or extend that search with azsup resume --trials" if SearchFolder.find(name) else ""
+    raise UserError(f'the name "{name}" is taken by a run or a group. Choose another --name{more}')
 
 
 def as_member(plan: Plan, sweep: str, name: str, point: Point) -> Plan:

@@ -4,9 +4,10 @@ import contextlib
 import shutil
 from collections.abc import Sequence
 
-from azsup.runs import wanted
+from azsup.runs import locks, wanted
 from azsup.runs.catalog import group_members
 from azsup.runs.folder import RunFolder
+from azsup.runs.searches import SearchFolder
 from azsup.runs.sweeps import SweepFolder
 from azsup.sweeps.submitting import finish_batches
 
@@ -33,7 +34,10 @@ def reopen_sweep(name: str) -> None:
 
 
 def remove_if_empty(name: str) -> None:
-    sweep = SweepFolder.named(name)
+    sweep = SearchFolder.named(name)
+    if sweep.is_in_use() and locks.is_held(sweep.keeper_lock):
+        return
     if not group_members(name) and not sweep.batch_dir.exists() and sweep.path.exists():
         sweep.read()  # Refuses one of a newer version.
+        sweep.ticket.unlink(missing_ok=True)
         shutil.rmtree(sweep.path)

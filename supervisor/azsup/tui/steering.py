@@ -12,8 +12,10 @@ from azsup.launch import requests
 from azsup.launch.keepers import current_status
 from azsup.runs.folder import RunFolder
 from azsup.runs.in_force import values_of
+from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
 from azsup.runs.text import inert
+from azsup.sweeps.search.status import SearchStatus
 from azsup.sweeps.steering import stop_sweep
 from azsup.tui.refusals import is_paused, refusal
 from azsup.tui.view_state import ViewState
@@ -37,6 +39,9 @@ class Steering:
         self._thread.join(_FLUSH_PATIENCE_S)
 
     def pause(self) -> None:
+        if (search := self._view.selected_search) and self._view.status:
+            self._pause_search(self._view.status, search)
+            return
         runs = self._targets("pause")
         label, request = (
             ("resume", requests.unpause) if is_paused(runs) else ("pause", requests.pause)
@@ -44,6 +49,14 @@ class Steering:
         # The queued first, or they would take what is freed.
         for run in sorted(runs, key=lambda run: run.snapshot.live_attempt is not None):
             self._ask(run, label, request if len(runs) > 1 else _toggle_pause)
+
+    def _pause_search(self, run: RunStatus, search: SearchStatus) -> None:
+        from azsup.sweeps.search.steering import pause_search, resume_search
+
+        if search.state is State.PAUSED:
+            self._ask(run, "resume", lambda _: resume_search(search.folder))
+        else:
+            self._ask(run, "pause", lambda _: pause_search(search.folder))
 
     def cycle(self) -> None:
         for run in self._targets("cycle"):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from azsup.runs.status import RunStatus
 from azsup.series.history import History
 from azsup.series.series import Axis
+from azsup.sweeps.search.status import SearchStatus
 from azsup.tui.run_filter import parse_filter
 from azsup.tui.run_list import Row, RunList
 from azsup.tui.sources.detail import Detail
@@ -24,6 +25,7 @@ Histories = dict[tuple[str, float, str], History]  # By a run's name and age, an
 class ViewState:
     # The feed replaces these whole.
     runs: dict[str, RunStatus] = field(default_factory=dict)
+    searches: dict[str, SearchStatus] = field(default_factory=dict)  # Going, or on show.
     problems: list[str] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
     machine: Reading = field(default_factory=Reading)
@@ -113,6 +115,10 @@ class ViewState:
     def selected_sweep(self) -> str | None:
         """Only where its row is on show do keys act on a whole sweep."""
         return self.row.sweep if self.row and self.name == "Runs" else None
+
+    @property
+    def selected_search(self) -> SearchStatus | None:
+        return self.searches.get(self.selected_sweep or "")
 
     @property
     def targets(self) -> Sequence[RunStatus]:

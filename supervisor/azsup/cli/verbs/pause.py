@@ -18,6 +18,7 @@ def command(
     from azsup.launch import requests
     from azsup.launch.keepers import current_status
     from azsup.runs.catalog import find_runs
+    from azsup.runs.searches import SearchFolder
     from azsup.runs.snapshot import State
     from azsup.runs.status import RunStatus
 
@@ -28,17 +29,24 @@ def command(
         unattended = status.state is State.QUEUED and status.snapshot.keeper is None
         return is_paused(status) or unattended or not status.wanted.pause
 
-    folders = find_runs(run)
-    folders = [each for each in folders if not current_status(each).state.ended] or folders
-    for folder in reversed(folders):  # The queued first, or they would take what is freed.
-        requests.pause(folder, release)
+    if search := SearchFolder.find(run):
+        from azsup.sweeps.search.steering import pause_search
+
+        folders = pause_search(search, release)
+        say(f"paused the search. To go on: {hint('resume', run)}")
+    else:
+        folders = find_runs(run)
+        folders = [each for each in folders if not current_status(each).state.ended] or folders
+        for folder in reversed(folders):  # The queued first, or they would take what is freed.
+            requests.pause(folder, release)
     for folder in folders:
         patience_s = 60 + folder.read_spec().policy.grace_s
         status = requests.wait_for(folder, is_settled, patience_s)
         if unsaved := dict(status.warnings).get("unsaved"):
             warn(unsaved)
         if is_paused(status):
-            say(f"paused {folder.name}. To go on: {hint('resume', folder.name)}")
+            how = "" if search else f". To go on: {hint('resume', folder.name)}"
+            say(f"paused {folder.name}{how}")
         else:
             pending = "; the pause is pending" if status.wanted.pause else ""
             say(f"{folder.name} is {status.state}{pending}")

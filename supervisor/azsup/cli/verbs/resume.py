@@ -7,6 +7,7 @@ from azsup.cli import options
 from azsup.errors import UserError
 
 if TYPE_CHECKING:
+    from azsup.runs.searches import SearchFolder
     from azsup.runs.status import RunStatus
 
 EXAMPLE = "azsup resume my-run --set iterations=200 --follow"
@@ -29,11 +30,17 @@ def command(
             help="Added to the command from now on, to make it load its checkpoint.",
         ),
     ] = None,
+    trials: Annotated[
+        str | None,
+        typer.Option(metavar="N|+N", rich_help_panel="Search", help="A new total, or N more."),
+    ] = None,
+    time_limit: options.TimeLimit = None,
 ) -> None:
-    """Resume a paused run, or an ended one from its checkpoint."""
+    """Resume a paused run, or an ended one from its checkpoint; or extend a search."""
     from azsup.cli.follow import Follower, StopOnSignal, say_detached
     from azsup.launch.keepers import current_status
     from azsup.runs.catalog import find_runs
+    from azsup.runs.searches import SearchFolder
 
     given = {
         "timeout_s": options.seconds("--timeout", timeout),
@@ -42,7 +49,16 @@ def command(
         "resume_args": None if resume_args is None else options.resume_args(resume_args),
     }
     policy = {key: value for key, value in given.items() if value is not None}
+    if search := SearchFolder.find(run):
+        if assignments or policy or follow:
+            raise UserError(
+                "a search's trials stay alike, so it takes only --trials and --time-limit"
+            )
+        _resume_search(search, trials, options.seconds("--time-limit", time_limit))
+        return
     statuses = [current_status(folder) for folder in find_runs(run)]
+    if trials or time_limit:
+        raise UserError(f'--trials and --time-limit are for a search, and "{run}" is not one')
     if statuses[0].name != run:
         if follow:
             raise UserError("--follow takes one run. For a sweep, use azsup wait or azsup tui")
@@ -58,6 +74,16 @@ def command(
         raise typer.Exit(follower.follow(stopper))
     if status.state.ended:
         say_detached(run)
+
+
+def _resume_search(folder: "SearchFolder", trials: str | None, time_limit_s: float | None) -> None:
+    from azsup.cli.display import say
+    from azsup.sweeps.search.status import current_search
+    from azsup.sweeps.search.steering import resume_search
+
+    for note in resume_search(folder, trials, time_limit_s):
+        say(f"azsup: {note}")
+    say(f"{folder.name} goes on, {current_search(folder).trials_text}", "bold")
 
 
 def _resume_group(

@@ -26,9 +26,13 @@ def command(
     from azsup.launch.leftovers import remove_unused_snapshots
     from azsup.launch.removing import remove_run
     from azsup.runs.catalog import find_runs, group_of
+    from azsup.runs.searches import SearchFolder
     from azsup.runs.status import RunStatus
+    from azsup.sweeps.search.steering import check_removable
     from azsup.sweeps.steering import remove_if_empty
 
+    for search in filter(None, map(SearchFolder.find, runs)):
+        check_removable(search)
     refusals, sweeps, left = [], set(), Left()
     # Every name is looked up first, so that a typo removes nothing.
     for folder in {each.name: each for name in runs for each in find_runs(name)}.values():

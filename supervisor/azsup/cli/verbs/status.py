@@ -27,6 +27,9 @@ def command(
     lowest: Annotated[
         bool | None, typer.Option("--lowest/--highest", help="Which is best. By default, by name.")
     ] = None,
+    search: Annotated[
+        bool, typer.Option("--search", help="Of a search, only its summary: not its trials.")
+    ] = False,
     tags: Annotated[list[str] | None, _filter("--tag", "TAG", "With this tag. Repeatable.")] = None,
     since: Annotated[str | None, _filter("--since", "D", "Created in the last D: 7d.")] = None,
     where: Annotated[
@@ -38,6 +41,11 @@ def command(
     """Show each run's state, progress, ETA, GPU use and size; or one run, or some ranked."""
     from azsup.cli.listing import print_status
 
+    if search:
+        from azsup.cli.searches import print_search_named
+
+        print_search_named(run, as_json)
+        return
     print_status(
         run,
         as_json=as_json,

@@ -17,9 +17,11 @@ def command(
     from azsup.launch import requests
     from azsup.launch.keepers import current_status
     from azsup.runs.catalog import find_runs
+    from azsup.runs.searches import SearchFolder
     from azsup.schedulers.keepers import check_owner
 
-    folders = find_runs(run)
+    folders, search = find_runs(run), SearchFolder.find(run)
+    searching = search if search and search.is_in_use() else None
     if folders[0].name != run:
         from azsup.sweeps.steering import stop_sweep
 
@@ -32,16 +34,22 @@ def command(
     for status in statuses:
         if "keeper" in status.noticed:
             check_owner(status.folder, "stop")  # Nobody would carry the request out.
-    if not live:
+    if not live and not searching:
         say(f"{run} has already ended ({', '.join(sorted({each.state for each in statuses}))})")
         return
-    follower = Follower(live[0], from_start=False, with_output=False)
+    alone = len(statuses) == 1 and not searching
+    follower = Follower(live[0], from_start=False, with_output=False) if alone else None
     stopper = StopOnSignal(already_asked=True, hurry=now)
     stopper.attach(*reversed(live))  # The queued first, or they would take what is freed.
-    if len(statuses) == 1:
+    if follower:
         follower.follow(stopper)
         return
     for folder in live:
         status = requests.wait_for(folder, lambda status: False)
         await_keeper_exit(status)
-        say(f"{folder.name} {status.state}")
+        say(f"{folder.name} {status.state_word}")
+    if searching:
+        from azsup.cli.searches import print_search
+        from azsup.sweeps.search.status import wait_for_end
+
+        print_search(wait_for_end(searching))

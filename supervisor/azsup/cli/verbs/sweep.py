@@ -1,11 +1,21 @@
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from azsup.cli import options
 from azsup.cli.launching import Launch, with_launch_options
+from azsup.errors import UserError
+from azsup.sweeps.grids import MOST_RUNS
 
-EXAMPLE = "azsup sweep sac --grid seed=1,2,3, or: azsup sweep --grid lr=0.1,0.01 -- ./train {lr}"
+EXAMPLE = (
+    "azsup sweep sac --grid seed=1,2,3, or: "
+    "azsup sweep --search 'lr=loguniform(1e-5,1e-2)' --trials 40 --prune -- ./train {lr}"
+)
+
+
+def _search_option(name: str, metavar: str | None, help: str, **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Search", **more)
 
 
 @with_launch_options
@@ -13,10 +23,53 @@ def command(
     context: typer.Context,
     launch: Launch,
     grids: Annotated[
-        list[str], typer.Option("--grid", metavar="KEY=A,B,C", help="Values to try. Repeatable.")
-    ],
+        list[str] | None,
+        typer.Option("--grid", metavar="KEY=A,B,C", help="Values to try. Repeatable."),
+    ] = None,
+    space: Annotated[
+        list[str] | None,
+        _search_option(
+            "--search",
+            "KEY=DISTRIBUTION",
+            "loguniform(LOW,HIGH), uniform(LOW,HIGH), int(LOW,HIGH) or choice(A,B,C). Repeatable.",
+        ),
+    ] = None,
+    trials: Annotated[
+        int | None, _search_option("--trials", "N", "How many points to try.", min=1, max=MOST_RUNS)
+    ] = None,
+    prune: Annotated[
+        bool, _search_option("--prune", None, "Stop trials that do worse than the median.")
+    ] = False,
+    parallel: Annotated[
+        int | None,
+        _search_option("--parallel", "N", "Trials at a time. By default, as many as fit.", min=1),
+    ] = None,
+    time_limit: options.TimeLimit = None,
+    seed: Annotated[
+        int | None, _search_option("--search-seed", "N", "Seed the choice of points.", min=0)
+    ] = None,
 ) -> None:
-    """Queue a named group of runs, one for each combination of values."""
+    """Queue a named group of runs: one for each point of a grid, or a search for the best."""
+    queued, words = replace(launch, queue=True), context.obj
+    if space and grids:
+        raise UserError("--grid does not go with --search. Write --search 'KEY=choice(A,B,C)'")
+    if space:
+        from azsup.cli.searches import SearchOptions, start
+
+        limit_s = options.seconds("--time-limit", time_limit)
+        start(SearchOptions(space, trials, prune, parallel, limit_s, seed), queued, words)
+    elif trials or prune or parallel or time_limit or seed is not None:
+        raise UserError(
+            "--trials, --prune, --parallel, --time-limit and --search-seed are for a search. "
+            "Add --search 'KEY=DISTRIBUTION', as in 'lr=loguniform(1e-5,1e-2)' or 'n=choice(2,4)'"
+        )
+    elif grids:
+        _start_grid(grids, queued, words)
+    else:
+        raise UserError("say what to vary: --grid KEY=A,B,C, or --search 'KEY=DISTRIBUTION'")
+
+
+def _start_grid(grids: list[str], launch: Launch, words: list[str] | None) -> None:
     from azsup.cli.display import hint, say
     from azsup.launch.plans import Plan
     from azsup.runs.secrets import mask_values
@@ -25,15 +78,15 @@ def command(
     from azsup.sweeps.planning import plan_sweep
     from azsup.sweeps.submitting import start_sweep
 
-    queued, words, points = replace(launch, queue=True), context.obj, grid_points(grids)
+    points = grid_points(grids)
     notes = [*grid_notes(points)]
     if words:
         notes += check_placeholders(words, launch.resume_args.split(), points[0], launch.force)
 
     def plan(point: Point) -> Plan:
         if not words:
-            return queued.plan(words, [f"{key}={value}" for key, value in point.items()])
-        planned = queued.plan(substitute(words, point))
+            return launch.plan(words, [f"{key}={value}" for key, value in point.items()])
+        planned = launch.plan(substitute(words, point))
         policy = planned.spec.policy
         policy = replace(policy, resume_args=substitute(policy.resume_args, point))
         return replace(planned, spec=replace(planned.spec, policy=policy))

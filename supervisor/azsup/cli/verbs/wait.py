@@ -35,11 +35,25 @@ def command(
     from azsup.launch import waiting
     from azsup.launch.requests import wait_for
     from azsup.runs.catalog import find_runs
+    from azsup.runs.folder import RunFolder
+    from azsup.runs.searches import SearchFolder
+    from azsup.sweeps.search.status import current_search, wait_for_end
 
     conditions = [waiting.parse_condition(text) for text in until or [waiting.END]]
     folders = find_runs(run)
+    search = SearchFolder.find(run)
+    if search and conditions == [waiting.END]:
+        from azsup.cli.searches import print_search
+
+        print_search(ended := wait_for_end(search), as_json)
+        raise typer.Exit(ended.exit_status)
+
+    def growing() -> tuple[list[RunFolder], bool]:
+        going = bool(search and not current_search(search).state.ended)
+        return find_runs(run) if search else folders, going
+
     if as_json or conditions != [waiting.END]:
-        found = waiting.first_happening(folders, conditions, newer_than)
+        found = waiting.first_happening(folders, conditions, newer_than, growing)
         verdict = waiting.verdict(found)
         lines = [f"{verdict['name']}: {verdict['event']}: {verdict['message']}", verdict["advice"]]
         for line in [json.dumps(verdict)] if as_json else filter(None, lines):

@@ -96,7 +96,7 @@ class InJobScheduler(SlurmScheduler):
         # Held back until the keeper exists. It inherits the mask, and lifts it when it can hear.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, relayed)
         try:
-            with open(open_keeper_log(self.folder), "ab") as log:
+            with open(open_keeper_log(self.folder.keeper_log), "ab") as log:
                 keeper = _keepers[self.folder.path] = subprocess.Popen(
                     keeper_command(self.folder, "slurm", sys.executable),
                     stdin=subprocess.DEVNULL,

@@ -51,6 +51,7 @@ class RunPane(ScrollingPane):
             return Content(title("Run"), [])
         lines = [*self._trouble(status, width), *self._progress(status, width)]
         lines += [*self._work(status, width), *self._record(status, width)]
+        lines += self._search(status, width)
         hints = []
         if (
             self.roomy
@@ -133,6 +134,25 @@ class RunPane(ScrollingPane):
             more = [span("6 for why", "muted", ("view", "Timeline"))]
             lines += [_label("slow") + ends(verdict, more, width - _LABEL)]
         return lines
+
+    def _search(self, status: RunStatus, width: int) -> list[Line]:
+        """How the search stands that it is a trial of."""
+        if (search := self.view.searches.get(status.spec.group or "")) is None:
+            return []
+        command, trouble = search.repeat_command, search.reason or search.progress.problem
+        said = (
+            ("search", f"{search.state}, {search.trials_text}", ""),
+            ("", trouble and mask_text(trouble), "warn"),
+            ("top", search.best_text, "bold"),
+            ("matters", search.importance_text, ""),
+            ("repeat", command and command_text(command), "muted"),
+        )
+        return [
+            line
+            for label, text, style in said
+            if text
+            for line in labelled(_label(label), wrapped(text[:1000], width - _LABEL, style))
+        ]
 
     def _record(self, status: RunStatus, width: int) -> list[Line]:
         """Its best value, and what the user has filed it under."""

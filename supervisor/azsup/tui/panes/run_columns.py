@@ -43,7 +43,7 @@ def run_columns(view: ViewState, parameters: Sequence[str], width: int) -> Itera
         "SCRIPT", lambda row: [span(row.runs[0].script, "muted")], script_rank, 18, "script"
     )
     yield Column("STATE", partial(_state, view), 1, 16, "state")
-    yield Column("DONE", partial(_progress, width >= 110), 3, order="progress", right=True)
+    yield Column("DONE", partial(_progress, view, width >= 110), 3, order="progress", right=True)
     yield Column("ETA", _eta, 5, order="eta", right=True)
     yield Column("AGE", partial(_age, view.now), 4, order="newest", right=True)
     yield Column("TIME", _time, 11, right=True)
@@ -75,16 +75,19 @@ def _state(view: ViewState, row: Row) -> Line:
     if not row.sweep:
         waiting = [span("…", "warn")] if pending(view, row.runs[0]) else []
         return state_line(row.runs[0]) + waiting
-    state, states = row.state, [run.state for run in row.runs]
+    search = view.searches.get(row.sweep)
+    state, states = search.state if search else row.state, [run.state for run in row.runs]
     sign, style = MARKS[state]
-    count = "" if (alike := states.count(state)) == len(states) else f"{alike} "
+    count = "" if search or (alike := states.count(state)) == len(states) else f"{alike} "
     failed = 0 if state is State.FAILED else states.count(State.FAILED)
     return [span(f"{sign} {count}{state}", style), span(f" ✗{failed}" * bool(failed), "bad")]
 
 
-def _progress(with_bar: bool, row: Row) -> Line:
+def _progress(view: ViewState, with_bar: bool, row: Row) -> Line:
     """A bar only for what is going, and nothing for what has finished."""
     state, fraction = row.state, row.fraction
+    if search := view.searches.get(row.sweep or ""):
+        state, fraction = search.state, search.fraction
     if fraction is None or state is State.FINISHED:
         return []
     figure = span(f"{format_progress(fraction):>4}", "muted" if state.ended else "")

@@ -21,7 +21,7 @@ MARKS = {
 
 def state_line(status: RunStatus) -> Line:
     sign, style = MARKS[status.state]
-    line = [span(f"{sign} {status.state}", style)]
+    line = [span(f"{sign} {status.state_word}", style)]
     is_flagged = status.snapshot.alerts or (not status.state.ended and status.warnings)
     return [*line, span(" !", "warn")] if is_flagged else line
 

@@ -4,6 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 
+from azsup.runs.home import runs_dir
+from azsup.sweeps.search.keepers import going_searches
+from azsup.sweeps.search.status import searches_named
 from azsup.tui.sources.machine import MachineWatcher
 from azsup.tui.sources.runs import RunsWatcher
 from azsup.tui.view_state import ViewState
@@ -64,6 +67,9 @@ class Feed:
         if (now := time.monotonic()) - self._machine_at >= _MACHINE_INTERVAL_S:
             view.machine = self._machine.read(statuses)
             self._machine_at = now if view.machine.cores_percent else float("-inf")
+        shown = [status.spec.group for status in statuses if status.name == view.selected]
+        going = [search.name for search in going_searches(runs_dir())]
+        view.searches = {search.name: search for search in searches_named([*shown, *going])}
         view.runs, view.problems = {status.name: status for status in statuses}, problems
         view.read_at = time.time()
 

@@ -74,7 +74,14 @@ class RunsWatcher:
                 entry.scan_at = math.inf
                 self._scans.put((entry, status))
             status = replace(status, known_extremes=entry.extremes)
-        _ = status.labels, status.params, status.best, status.project, status.size_bytes
+        _ = (
+            status.pruned,
+            status.labels,
+            status.params,
+            status.best,
+            status.project,
+            status.size_bytes,
+        )
         return status
 
     def _scan(self) -> None:
