@@ -311,17 +311,15 @@ class Keeper:
     def _ask(
         self, stop: stopping.Stop, attempt: Attempt, ending: Ending, seen: Observations
     ) -> None:
-        record, scheduler_signalled = (
-            self._record,
-            seen.interruption and seen.interruption.signalled,
-        )
+        record = self._record
+        scheduler_signalled = seen.interruption is not None and seen.interruption.signalled
         # A plain command may have gone on to a script that does not check in.
         here = self.spec.trainer is None and not self.scheduler.remote
         listens = attempt.checks_in
         if here and all(step.tasks for step in ending.steps):
             listens = any(process.pid in attempt.checked_in for process in stop.members)
         by_orders = listens and ending.reason not in ("stall", "raised") and not record.command_gone
-        everyone = bool(scheduler_signalled) and record.signalled
+        everyone = scheduler_signalled and record.signalled
         # Held before the orders go out, since from then on the script may exit.
         stop.prepare(signalled=everyone, by_signal=not by_orders)
         by_orders &= self.publisher.orders(self.wanted, self.spec.policy)

@@ -48,7 +48,7 @@ class Publisher:
                 self._folder.back_up(snapshot)
                 for path in spent:
                     path.unlink()
-                    del snapshot.offsets[path.name]
+                    snapshot.forget_file(path.name)
 
     def _overwrite_snapshot(self) -> None:
         """With no room for a second copy, reuse the blocks that the file already has."""

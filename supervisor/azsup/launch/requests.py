@@ -23,7 +23,7 @@ def _live(folder: RunFolder, verb: str) -> RunStatus:
     if status.state.ended:
         raise UserError(
             f'cannot {verb} "{status.name}": it has ended ({status.state}). '
-            "azsup resume goes on with it"
+            "azsup resume starts it again"
         )
     if status.state is State.STOPPING and status.wanted.stop:
         raise UserError(f'cannot {verb} "{status.name}": it is stopping')

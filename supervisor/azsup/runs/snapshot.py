@@ -371,6 +371,10 @@ class Snapshot:
             adjusted={},
         )
 
+    def forget_file(self, name: str) -> None:
+        """A file of reports has been read to its end, and deleted."""
+        del self.offsets[name]
+
     def rewind_clock(self) -> None:
         """Halt the clock at its last written reading: what came after that went unseen."""
         self.clock.base_s, self.clock.since = self.written_s, None
