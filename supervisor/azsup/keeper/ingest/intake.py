@@ -54,9 +54,10 @@ class Intake:
                     self._metrics.take(attempt, source, records)
             moved = any(offsets[name] != before.get(name) for name in offsets if name != OUTPUT)
             if self._scrape:
-                moved |= self._positions.read(attempt)
+                moved |= self._positions.read(attempt, self._reports.listing)
                 # It is held back at first, so it says nothing of life.
-                self._metrics.take(attempt, self._inferred, self._inferred.read(attempt, ending))
+                if inferred := self._inferred.read(attempt, ending):
+                    self._metrics.take(attempt, self._inferred, inferred)
                 self.events.script_checkpoints.settle(ending)
         except Exception:
             # Nothing that a script writes may end its keeper. The offsets are already past it.

@@ -15,7 +15,7 @@ from azsup.keeper.ingest.source import (
     Record,
     Source,
 )
-from azsup.keeper.ingest.streams import copy_name
+from azsup.keeper.ingest.streams import copy_name, forget
 from azsup.runs import files
 from azsup.runs.extremes import note_value
 from azsup.runs.folder import RunFolder
@@ -100,8 +100,7 @@ class Metrics:
     def _forget(self, key: str) -> None:
         snapshot = self._snapshot
         for name in [name for name in snapshot.metrics if key_of(name) == key]:
-            for facts in snapshot.metrics, snapshot.non_finite, snapshot.extremes:
-                facts.pop(name, None)
+            forget(snapshot, name)
 
     def _note(self, values: dict[str, float], step: float | None) -> None:
         snapshot = self._snapshot

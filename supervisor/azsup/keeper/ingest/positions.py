@@ -1,6 +1,7 @@
 """Following where training has got to: the step, the progress, and signs of life."""
 
 import os
+from pathlib import Path
 
 from azsup.keeper.ingest.events import set_progress
 from azsup.keeper.ingest.metrics import Metrics
@@ -16,11 +17,16 @@ class Positions:
     def __init__(self, folder: RunFolder, snapshot: Snapshot, metrics: Metrics) -> None:
         self._folder, self._snapshot, self._metrics = folder, snapshot, metrics
         self._seen: dict[int, Position] = {}
+        self._listed: tuple[int, list[str]] | None = None
+        self._files: list[tuple[int, str, Path]] = []
 
-    def read(self, attempt: Attempt) -> bool:
-        """Returns whether any rank has moved."""
+    def read(self, attempt: Attempt, listing: list[str]) -> bool:
+        """Returns whether any rank has moved. `listing` tells when there may be a new file."""
+        if self._listed != (attempt.number, listing):
+            self._listed = attempt.number, listing
+            self._files = position_files(self._folder, attempt.number)[:_MOST_RANKS]
         moved, here = False, os.uname().nodename
-        for rank, host, path in position_files(self._folder, attempt.number)[:_MOST_RANKS]:
+        for rank, host, path in self._files:
             position = read_position(path) if rank == 0 or host == here else None
             if position is None or position == self._seen.get(rank):
                 continue

@@ -35,10 +35,8 @@ class Printed:
 
     def read(self, attempt: Attempt, ending: bool) -> list[Record]:
         if attempt.number != self._attempt:
-            self._attempt, self._scraper = (
-                attempt.number,
-                OutputScraper(self._steps_before(attempt)),
-            )
+            self._scraper = OutputScraper(self._steps_before(attempt))
+            self._attempt = attempt.number
         offsets, end = self._snapshot.offsets, output_end(self._folder)
         offset = offsets.get(OUTPUT, 0)
         if attempt.logs_metrics and attempt.reports_progress:

@@ -25,16 +25,28 @@ def copy_name(source: str) -> str:
     return "metrics.scraped.jsonl" if source == OUTPUT else f"metrics.from-{source}.jsonl"
 
 
+def forget(snapshot: Snapshot, metric: str) -> None:
+    for facts in snapshot.metrics, snapshot.non_finite, snapshot.extremes:
+        facts.pop(metric, None)
+
+
 class Reports:
     """The `reports` folder, listed once for each look, and how far its files have been read."""
 
     def __init__(self, folder: RunFolder, snapshot: Snapshot) -> None:
         self.snapshot, self._dir = snapshot, folder.reports_dir
+        self.listing: list[str] = []
         self._names: dict[str, list[str]] = {}
 
     def list_again(self) -> None:
-        self._names = {}
-        for name in sorted(os.listdir(self._dir)) if os.path.isdir(self._dir) else ():
+        try:
+            listing = os.listdir(self._dir)
+        except OSError:
+            listing = []
+        if listing == self.listing:
+            return
+        self.listing, self._names = listing, {}
+        for name in sorted(listing):
             is_copy = name.startswith(("metrics.from-", "metrics.scraped."))
             if name.endswith(".jsonl") and not is_copy:
                 self._names.setdefault(name.partition(".")[0], []).append(name)
@@ -65,6 +77,8 @@ class Logged:
         self._reports = reports
 
     def read(self, attempt: Attempt, ending: bool) -> list[Record]:
+        if not self._reports.names(self.name):
+            return []
         return self._reports.take_pieces(self.name, 2 * CHUNK_BYTES)[0]
 
 
@@ -107,7 +121,7 @@ class Inferred(Logged):
         dropped = {n for n in names if (match := _INFERRED.fullmatch(n)) and match[1] in theirs}
         for name in dropped:
             if snapshot.sources.get(name.replace("/", "_")) == INFERRED:
-                snapshot.metrics.pop(name, None)  # It would stay at its last value for ever.
+                forget(snapshot, name)  # It would stay at its last value for ever.
         return [{k: v for k, v in record.items() if k not in dropped} for record in records]
 
 
