@@ -18,6 +18,7 @@ import math
 import os
 import random
 import re
+import signal
 import statistics
 import subprocess
 import sys
@@ -98,9 +99,12 @@ def search(home, seed, steps, budget):
     script = [sys.executable, "-IS", preloaded.__file__, str(home / "socket"), f"--steps={steps}"]
     script += [f"--{key}={{{key}}}" for key in SPACE]
     azsup("sweep", *space, *options, "--metric=val_loss", "--", *script)
-    while sum(map(steps_of, trials())) < budget:
-        server.handle_request()
-    azsup("stop", "s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        while sum(map(steps_of, trials())) < budget:
+            server.handle_request()
+    finally:
+        azsup("stop", "s")  # Or it would outlive the benchmark.
     with contextlib.suppress(ChildProcessError):
         while True:
             os.wait()
