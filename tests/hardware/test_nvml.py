@@ -106,6 +106,18 @@ def test_every_mig_slice_is_offered_and_never_their_card(nvml):
     assert hardware["gpus"] == [] and "MIG mode" in hardware["gpus_hidden"]
 
 
+def test_the_queue_gives_out_slices_and_waits_for_a_full_unified_card(azsup, nvml):
+    shows = "import os; print(os.environ['CUDA_VISIBLE_DEVICES'])"
+    nvml.show({"slices": [{"used": 9 * GIB}, {}]})
+    azsup("run", "--name", "sliced", "--queue", "--", *azsup.script(shows))
+    assert azsup.output("sliced").strip() == slice_uuid(0, 1)
+    nvml.show(DGX_SPARK | {"processes": {77: psutil.virtual_memory().total // 2}})
+    azsup.start(shows, "--queue")
+    assert "GPU" in azsup.until(lambda status: status["waiting_for"])["waiting_for"]
+    nvml.show(DGX_SPARK)
+    azsup.until_output(uuid(0))
+
+
 def test_a_slurm_job_that_was_granted_no_gpu_takes_none(azsup, nvml):
     job = {"SLURM_JOB_ID": "7"}
     assert "Slurm granted this job no GPU" in azsup("profiles", env=job).stdout
