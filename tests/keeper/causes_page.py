@@ -4,9 +4,11 @@ import re
 from pathlib import Path
 
 from azsup.keeper.diagnosis.causes import KNOWN
+from azsup.schedulers.queue.scheduler import DEPENDENCY
 from azsup.schedulers.slurm.endings import ENDINGS
 
 PAGE = Path(__file__).parents[2] / "docs" / "causes.md"
+_AFTER = f"| `{DEPENDENCY.kind}` | {DEPENDENCY.message} | no | {DEPENDENCY.fix} |\n"
 
 
 def _row(known):
@@ -23,7 +25,9 @@ def _slurm_row(ending):
 
 
 def page():
-    rows = sorted([*map(_row, KNOWN), *map(_slurm_row, ENDINGS)], key=lambda row: row.split("`")[1])
+    rows = sorted(
+        [*map(_row, KNOWN), *map(_slurm_row, ENDINGS), _AFTER], key=lambda row: row.split("`")[1]
+    )
     table = "| Kind | Means | Retried | What to do |\n|---|---|---|---|\n" + "".join(rows)
     return re.sub(r"(?m)(^\|.*\n)+", lambda _: table, PAGE.read_text(), count=1)
 

@@ -128,7 +128,7 @@ def test_after_a_reboot_any_command_starts_the_queue_again(azsup, nvml):
     line = 'echo "$AZSUP_RUN_DIR $TOKEN" >> started'
     for name in "abc":
         azsup("run", "--name", name, "-d", "--queue", "--", "sh", "-c", line, env={"TOKEN": name})
-    os.kill(until(lambda: azsup.status("a")["keeper_pid"]), signal.SIGKILL)
+    os.kill(until(lambda: azsup.status("a")["keeper_pid"]), signal.SIGTERM)  # As a shutdown does.
     until(lambda: not keepers(azsup))
     for name in "abc":
         path = azsup.folder(name).state_file

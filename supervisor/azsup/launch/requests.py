@@ -70,7 +70,7 @@ def stop(folder: RunFolder, hurry: bool = False) -> None:
         if hurry:
             wanted.raise_flag(folder, "hurry")
     except OSError:
-        if not wake_keeper(status, signal.SIGTERM):  # A signal needs no disk.
+        if not wake_keeper(status, signal.SIGINT):  # A signal needs no disk.
             raise
     wake_keeper(status)
 

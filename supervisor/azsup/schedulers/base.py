@@ -107,7 +107,7 @@ class Scheduler:
     def __init__(self, folder: RunFolder, spec: Spec) -> None:
         self.folder, self.spec = folder, spec
         self.attempt_lock: Path = folder.attempt_lock
-        self.stop_wanted = False
+        self.stop_wanted = self.terminated = False
 
     # What commands call.
 
@@ -163,6 +163,7 @@ class Scheduler:
     def hear(self, number: int) -> None:
         """The keeper has had this signal."""
         self.stop_wanted |= number in (signal.SIGTERM, signal.SIGINT)
+        self.terminated |= number == signal.SIGTERM
 
     def admit(self, snapshot: Snapshot) -> Allocation | Wait:
         return Allocation()
@@ -191,7 +192,8 @@ class Scheduler:
 
     def close(self) -> None:
         """The keeper is about to exit, and has let go of its lock."""
-        advance_queues(self.folder.path.parent)
+        if not self.terminated:  # The machine may be shutting down.
+            advance_queues(self.folder.path.parent)
 
 
 def advance_queues(runs_dir: Path, unless_within_s: float = 0.0) -> None:

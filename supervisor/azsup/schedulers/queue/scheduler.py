@@ -1,6 +1,7 @@
 """A run behind this machine's queue."""
 
 import os
+import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -22,6 +23,12 @@ from azsup.schedulers.queue.tickets import Queue, Ticket, give_keeper, queue_on
 
 _BEHIND = "the runs before it"
 _RECHECK_S = 0.5
+_LEAVING_PATIENCE_S = 10.0
+DEPENDENCY = Cause(
+    "dependency",
+    "the run that it was to follow (--after) did not finish",
+    "Once that run is going again, resume this one",
+)
 
 
 class QueueScheduler(Scheduler):
@@ -107,9 +114,13 @@ class QueueScheduler(Scheduler):
         self.forget(self.folder.read_snapshot())
 
     def move_to_front(self) -> None:
-        lock = locks.acquire(self.folder.keeper_lock, patience_s=2)
-        if lock is None:
-            return  # Only the first in the queue has a keeper for that long.
+        if self._is_first(self._ticket_of(self.folder.read_snapshot())):
+            return
+        # Any keeper that it has will leave as soon as it sees that it is not the first.
+        if (lock := locks.acquire(self.folder.keeper_lock, _LEAVING_PATIENCE_S)) is None:
+            raise UserError(
+                f'run "{self.folder.name}" has a keeper that holds its place. Try again'
+            )
         with open(lock):
             snapshot = self.folder.read_snapshot()
             queue, old = self._queue_on(snapshot.host), self._ticket_of(snapshot)
@@ -151,8 +162,7 @@ class QueueScheduler(Scheduler):
 
     def _claim(self, preferred: Sequence[str]) -> Wait | None:
         self._join()
-        first = next(self._queue.ready(), None)
-        if first is None or first.path != self._ticket.path:
+        if self.terminated or not self._is_first(self._ticket):
             return Wait(_BEHIND)
         if self._kind == "after":
             return None
@@ -171,6 +181,10 @@ class QueueScheduler(Scheduler):
             names.sort(key=lambda name: name not in preferred)
             return None if self._claims.take(names, count) else wait
 
+    def _is_first(self, ticket: Ticket) -> bool:
+        first = next(self._queue.ready(), None)
+        return first is not None and first.path == ticket.path
+
     def _join(self) -> None:
         self._has_ticket = True
         if self._ticket.is_bare:
@@ -180,21 +194,32 @@ class QueueScheduler(Scheduler):
             except OSError:
                 self._ticket.path.touch(0o600)
 
+    def hear(self, number: int) -> None:
+        """A shutdown sends SIGTERM to everything, and must not cost a waiting run its place."""
+        if number == signal.SIGTERM and self._has_ticket and not self._ticket.is_bare:
+            self.terminated = True
+        else:
+            super().hear(number)
+
     def tend(self, snapshot: Snapshot) -> bool:
-        if snapshot.live_attempt:
-            if self._sharing:
-                self._sharing.measured(snapshot.usage.gpu_bytes)
-            # Only now: until the attempt is on record, the ticket is what restarts a dead keeper.
-            if self._has_ticket:
+        attempt = snapshot.live_attempt
+        if attempt and self._sharing:
+            self._sharing.measured(snapshot.usage.gpu_bytes)
+        if attempt or self._claims.names:
+            self.stop_wanted |= self.terminated
+            # Until the command exists, the ticket is what starts it if this keeper is killed.
+            launching = attempt and not attempt.trainer and snapshot.state is State.STARTING
+            if self._has_ticket and not launching:
                 self._has_ticket = False
                 self._ticket.remove()
                 self._queue.advance()
             return True
-        if self._claims.names or snapshot.state not in (State.QUEUED, State.PAUSED):
+        if snapshot.state not in (State.QUEUED, State.PAUSED):
             return True
         self._join()
         head = self._queue.head()
-        return self._ticket.is_bare or (head is not None and head.path == self._ticket.path)
+        is_head = head is not None and head.path == self._ticket.path
+        return self._ticket.is_bare or (is_head and not self.terminated)
 
     def enlarge(self) -> str | None:
         news = self._sharing.enlarge(self._card) if self._sharing else None
@@ -223,8 +248,7 @@ class QueueScheduler(Scheduler):
             how += f": {snapshot.cause.message}" if snapshot.cause else ""
         else:
             return None
-        fix = f'Once "{before.name}" is going again, resume this run'
-        cause = Cause("dependency", f'it was to follow run "{before.name}", which {how}', fix)
+        cause = replace(DEPENDENCY, message=f'it was to follow run "{before.name}", which {how}')
         return Interruption(cause.message, cause, final=True)
 
     def close(self) -> None:
