@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import re
 import sys
 import time
 from dataclasses import replace
@@ -115,7 +116,7 @@ def test_a_run_crowded_out_of_memory_queues_for_more_and_has_not_failed(azsup, s
     assert (azsup.status()["attempt"], azsup.folder().read_snapshot().failures) == (2, 0)
 
 
-# Takes $1 GiB of its cards, as CUDA would let it, and keeps a log of what it was given.
+# Takes $1 GiB of its cards, if CUDA would let it, until it is told to end. Logs what it was given.
 TRAINS = f"""
     name=${{AZSUP_RUN_DIR##*/}}
     share=$(grep -so '"share":[0-9.]*' "$AZSUP_RUN_DIR/gpu-share.json" | cut -d: -f2)
@@ -123,7 +124,7 @@ TRAINS = f"""
     card=cards/${{CUDA_VISIBLE_DEVICES%,*}}
     {{ flock 9; [ $(($(cat $card/* | tr '\\n' +) $1)) -le 11 ] && echo $1 > $card/$$; }} 9> lock \\
         || {{ echo "end $name" >> log; echo {OOM}; exit 1; }}
-    sleep $2
+    mkfifo held/$name && read go < held/$name
     flock lock rm $card/$$
     echo "end $name" >> log
 """
@@ -148,7 +149,7 @@ def queue_mixed_runs(azsup, count):
         gpus, gib = SIZES[sweep]
         spec = replace(
             base.spec,
-            command=[*base.spec.command, str(gib), rng.choice(["0.3", "0.6", "1"])],
+            command=[*base.spec.command, str(gib)],
             placement=Placement(queue=True, gpus=max(1, int(gpus)), share=min(gpus, 1.0)),
         )
         plan = replace(base, spec=spec, environment=base.environment | azsup.env)
@@ -175,18 +176,27 @@ def test_two_hundred_runs_of_mixed_sizes_never_over_claim_a_card_or_starve(
     azsup, nvml, monkeypatch
 ):
     monkeypatch.chdir(azsup.cwd)
+    # Or each of 200 keepers might compile azsup anew.
+    azsup.env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(azsup.cwd / "cache")}
     cards = [azsup.cwd / "cards" / uuid(index) for index in range(3)]
     for folder in cards:
         folder.mkdir(parents=True)
         (folder / "0").write_text("0\n")
     nvml.show(*[{"used": 11 * GIB}] * 3)
     names = queue_mixed_runs(azsup, 200)
-    waiting = all_runs()
-    while waiting:
+    (azsup.cwd / "held").mkdir()
+    rng, live = random.Random(1), [azsup.folder(name) for name in names]
+    while live := [run for run in live[:40] if not run.has_ended()] + live[40:]:
         show_use(nvml, cards)
-        time.sleep(0.1)
-        while waiting and waiting[-1].has_ended():
-            waiting.pop()
+        time.sleep(0.3)
+        # Runs end only once the head has found no room, so the cards stay full at any speed.
+        snapshots = (run.read_snapshot() for run in live)
+        head = next((each for each in snapshots if each.state == "queued"), None)
+        if head is None or re.search("a share|room|free GPU", head.waiting_for or ""):
+            holding = sorted((azsup.cwd / "held").iterdir())
+            for fifo in rng.sample(holding, min(2, len(holding))):
+                fifo.write_text("go\n")
+                fifo.unlink()
 
     assert {run.read_snapshot().state for run in all_runs()} == {"finished"}
     held, most_on_a_card, first_starts = {}, 0, []
