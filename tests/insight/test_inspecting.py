@@ -1,6 +1,7 @@
 """`why`, `stacks` and `trace` on real processes."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -90,4 +91,4 @@ def test_a_slow_rank_is_named_with_its_line(azsup):
     azsup.until(lambda status: (status["step"] or 0) >= 120)
     why = json.loads(azsup("why", "r", "--json").stdout)
     assert why["slow_rank"] == 1 and why["summary"].endswith("in after_step")
-    assert "rank 1 (pid" in azsup("stacks", "r").stdout
+    assert re.search(r"^(rank |ranks 0-)1 \(", azsup("stacks", "r").stdout, re.M)

@@ -148,6 +148,15 @@ def test_without_the_probe_phases_and_checkpoints_give_the_account(story):
     }
 
 
+def test_the_keepers_own_start_is_start_up_even_in_a_run_that_was_retried(story):
+    story.status = replace(story.status, spec=replace(story.status.spec, created=BEGAN - 3))
+    story.start()
+    story.fail()
+    story.start(after_s=2)
+    story.train()
+    assert used(story.explain()) == {"total": 35, "startup": 23, "training": 10, "lost": 2}
+
+
 def test_the_time_of_a_command_that_shows_nothing_is_not_guessed(story):
     story.say("attempt", attempt=1)
     explanation = story.explain(after_s=100)

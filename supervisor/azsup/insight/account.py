@@ -57,9 +57,9 @@ def account_for(status: RunStatus, windows: Sequence[Window], warm_up_s: float) 
     working_s = sum(history.working_s(each.start, each.end) for each in history.attempts)
     # The keeper's own start, and the waits before retries.
     between_s = max(0.0, total_s - working_s - sum(seconds.values()))
-    seconds["lost" if any(each.failed for each in history.attempts[:-1]) else "startup"] += (
-        between_s
-    )
+    if any(each.failed for each in history.attempts[:-1]):
+        seconds["lost"] = max(0.0, between_s - history.unqueued_s(history.attempts[0].start))
+    seconds["startup"] = between_s - seconds["lost"]
     cleaned: list[Window] = []
     if any(window.steps for window in windows):
         cleaned = _add_measured(seconds, status, history, windows)

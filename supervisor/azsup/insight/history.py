@@ -31,6 +31,9 @@ class History:
         spans = _within(self.hung, start, end)
         return length_s(spans) - sum(length_s(_within(self.paused, *span)) for span in spans)
 
+    def unqueued_s(self, until: float) -> float:
+        return length_s(_within(self.going, 0, until)) - length_s(_within(self.queued, 0, until))
+
     def working_s(self, start: float, end: float) -> float:
         idle_s = length_s(_within(self.paused, start, end)) + self.hung_s(start, end)
         return max(0.0, end - start - idle_s)
@@ -49,6 +52,8 @@ def read_history(status: RunStatus) -> History:
     now = status.snapshot.written if status.state.ended else time.time()
     history = History()
     _read_states(history, timed, now)
+    if history.going and status.spec.created < history.going[0][0]:
+        history.going.insert(0, (status.spec.created, history.going[0][0]))  # Its keeper's start.
     _read_attempts(history, timed, now)
     return history
 
