@@ -21,7 +21,7 @@ TRAINER = Trainer(
     remedies=(
         ("workers", "workers"),
         ("threads", "threads"),
-        ("batch", "games"),
+        ("batch", "parallel_games"),
         ("data_work", "simulations"),
         ("network", "filters"),
         ("memory", "replay_size"),

@@ -100,6 +100,23 @@ def test_one_half_is_searched_while_the_other_is_evaluated():
     assert np.mean(under_way) > 0.8
 
 
+def test_the_last_games_share_one_batch():
+    class Watched(Hashed):
+        def slots(self, games):
+            return 2
+
+        def submit(self, slot, features):
+            submitted.append((slot, len(features)))
+            super().submit(slot, features)
+
+    submitted, settings = [], tiny(rows=4, cols=4, parallel_games=32)
+    result = played(settings, Watched(Shape.of(settings.model_dump())), games=40)
+    assert {slot for slot, _ in submitted[:10]} == {0, 1}
+    assert {slot for slot, _ in submitted[-10:]} == {0}
+    assert max(count for _, count in submitted) == 16
+    assert same(result.samples, played(settings, games=40).samples)
+
+
 def test_each_worker_has_a_device_and_a_killed_ones_games_are_played_again():
     settings, notes, counts = tiny(parallel_games=2), [], []
     weights, seeds = Network(Shape.of(settings.model_dump())).weights(), np.arange(400)

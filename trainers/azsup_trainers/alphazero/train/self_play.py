@@ -75,9 +75,15 @@ def play(
     while any(waiting):
         answered = sum(waiting)
         evaluations += answered
-        for slot, count in enumerate(waiting):
-            if count:
-                waiting[slot] = step(slot, evaluator.collect(slot))
+        if len(waiting) > 1 and answered <= rows and episodes.tally[0]["started"] == len(seeds):
+            # The last games fit one batch, and splitting them would only double the passes.
+            answers = [evaluator.collect(slot) for slot, count in enumerate(waiting) if count]
+            slots[:] = [np.concatenate(slots)]
+            waiting = [step(0, np.concatenate(answers))]
+        else:
+            for slot, count in enumerate(waiting):
+                if count:
+                    waiting[slot] = step(slot, evaluator.collect(slot))
         before, finished = finished, int(episodes.tally[0]["finished"])
         tally(finished - before, answered)
     tally(len(seeds) - finished, 0)
