@@ -228,4 +228,4 @@ def _power_of_two_within(most: int) -> int:
 
 def _span(seconds: float) -> str:
     hours = seconds / _HOUR_S
-    return f"{hours / 24:,.0f} days" if hours >= 48 else f"{hours:.2g} hours"
+    return f"{hours / 24:,.0f} days" if hours >= 48 else f"{hours:.1f} hours"
