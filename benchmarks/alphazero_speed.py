@@ -31,9 +31,13 @@ from azsup_trainers.common.device import open_device
 from azsup_trainers.common.graphs import Graphs
 from azsup_trainers.common.workers import WorkerPool
 
+_RESNET = {"solver_moves": 9, "parallel_games": 256}
 SIZES = {
-    "64x5": ("rtx3060", {"filters": 64, "blocks": 5, "games": 400, "games_between_arenas": 0}),
-    "rtx3060": ("rtx3060", {}),
+    "64x5": (
+        "rtx3060",
+        {"filters": 64, "blocks": 5, "games": 400, "games_between_arenas": 0} | _RESNET,
+    ),
+    "rtx3060": ("rtx3060", _RESNET),
     "cpu": ("cpu", {}),
 }
 BATCHES = (32, 64, 256)
