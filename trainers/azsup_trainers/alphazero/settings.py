@@ -120,7 +120,10 @@ class AlphaZeroSettings(Settings):
 
     @property
     def has_slow_iterations(self) -> bool:
-        return self.device == "cpu" and estimates.cpu_iteration_s(self, self.workers) > _LONG_WAIT_S
+        """Whether a GPU's schedule and sizes have ended up on a CPU."""
+        if self.device != "cpu" or not self.games_between_arenas:
+            return False
+        return estimates.cpu_iteration_s(self, self.workers) > _LONG_WAIT_S
 
     @property
     def confidence_needed(self) -> float:

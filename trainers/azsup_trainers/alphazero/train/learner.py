@@ -68,7 +68,7 @@ class Learner:
         for features, policies, values in zip(*(t.split(piece) for t in batch), strict=True):
             safe_point()
             losses = self.losses(features, policies, values) * (len(values) / len(batch[0]))
-            self._scaler.scale(losses.sum()).backward()  # type: ignore[no-untyped-call]
+            self._scaler.scale(losses.sum()).backward()
             parts.append(losses.detach())
         return torch.stack(parts).sum(0)
 
