@@ -95,7 +95,7 @@ def exact(home: Path, options: argparse.Namespace) -> None:
 def probed_environment(home: Path) -> dict[str, str]:
     folder = RunFolder(Path(tempfile.mkdtemp(dir=home)))
     folder.make_room()
-    folder.orders_file.write_text(json.dumps({"state": "run"}))
+    folder.orders_file.write_text(json.dumps({"state": "run", "rescue": ["TERM", 30]}))
     return for_attempt(os.environ, folder.path, "1-0", Spec("bare", 0.0, []))
 
 

@@ -20,15 +20,11 @@ from . import hooks, process
 
 before_batch = hooks.Callbacks()  # (iterator): a DataLoader is asked for a batch.
 after_batch = hooks.Callbacks()  # (iterator, batch): the batch is None if it had no more.
-before_backward = (
-    hooks.Callbacks()
-)  # (loss): unscaled, and not detached. None if it is no one number.
+before_backward = hooks.Callbacks()  # (loss): unscaled, not detached; None if not one number.
 after_backward = hooks.Callbacks()  # (loss)
 before_update = hooks.Callbacks()  # (optimizer): its gradients are ready, and may be changed.
 after_update = hooks.Callbacks()  # (optimizer)
-skipped_update = (
-    hooks.Callbacks()
-)  # (optimizer): in place of those two, on a GradScaler's overflow.
+skipped_update = hooks.Callbacks()  # (optimizer): instead of those, on a GradScaler's overflow.
 # (): once after each step, as the next begins, so schedulers and averages have had their turn.
 boundary = hooks.Callbacks()
 
