@@ -37,7 +37,7 @@ def offered(azsup, tmp_path):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("st", {"status", "stop"}),
+        ("st", {"stacks", "status", "stop"}),
         ("alphazero pl", {"play"}),
         ("run --sta", {"--stall-timeout"}),
         ("run tr", {"transformer"}),
