@@ -33,6 +33,10 @@ def rescued(azsup):
     return state
 
 
+def rescue_files(azsup):
+    return list(azsup.folder().path.glob("rescue/*.pt*"))
+
+
 def last_step(azsup):
     return max(int(path.stem) for path in (azsup.cwd / "states").iterdir())
 
@@ -88,7 +92,7 @@ def test_non_finite_weights_are_not_saved_as_good(azsup):
     assert "NaN or infinite" in azsup("checkpoint", "r", expect=2).stderr
     azsup("stop", "r")
     status = azsup.status()
-    assert status["checkpoint"] is None
+    assert rescue_files(azsup) == []
     assert any(
         "no rescue checkpoint on the stop: the weights" in each for each in status["warnings"]
     )
@@ -100,7 +104,7 @@ def test_nothing_is_rescued_when_the_script_or_the_user_says_so(azsup, handles):
     start(azsup, "--before", handler * handles, options=[] if handles else ["--no-rescue"])
     azsup("stop", "r")
     status = azsup.status()
-    assert (status["checkpoint"], status["exit_code"]) == (None, 0 if handles else 143)
+    assert (rescue_files(azsup), status["exit_code"]) == ([], 0 if handles else 143)
 
 
 def test_two_ranks_write_once_and_leave_quietly(azsup):

@@ -61,7 +61,7 @@ def main():
             for slow, fast in zip(average.parameters(), network.parameters(), strict=True):
                 slow.lerp_(fast, 0.1)
         if options.record and rank == 0:
-            torch.serialization.save(state(), f"states/{step}.pt")
+            torch.save(state(), f"states/{step}.pt")
         if step % 10 == 0:
             print(f"step {step}", flush=True)
         time.sleep(options.sleep)
@@ -70,9 +70,7 @@ def main():
         error = (network.eval()(x) - y).square().mean().item()
     final = {name: value.cpu() for name, value in network.named_parameters()}
     finite = all(each.isfinite().all().item() for each in average.parameters())
-    torch.serialization.save(
-        {"weights": final, "error": error, "average_is_finite": finite}, f"final-{rank}.pt"
-    )
+    torch.save({"weights": final, "error": error, "average_is_finite": finite}, f"final-{rank}.pt")
 
 
 main()

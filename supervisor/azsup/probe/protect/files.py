@@ -58,8 +58,7 @@ def write(path: str, value: Any, keep: int, deadline: float = float("inf")) -> N
     try:
         with open(partial, "wb") as file:
             paced = _PacedFile(file, size, deadline)
-            # Not `torch.save`, which is watched for the script's own checkpoints.
-            steps.torch.serialization.save(content, paced)
+            steps.torch.save(content, paced)
             if paced.error:
                 raise paced.error
             file.flush()
