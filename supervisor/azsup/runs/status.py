@@ -355,7 +355,7 @@ class RunStatus:
             "step": snapshot.step,
             "metrics": snapshot.metrics,
             "settings": mask_values(values_of(self.settings)),
-            "checkpoint": self.checkpoint or (saved[-1].path if saved else None),
+            "checkpoint": self.checkpoint,
             "script_checkpoints": [
                 {key: getattr(each, key) for key in ("path", "step", "size_bytes", "time")}
                 for each in saved
