@@ -46,7 +46,10 @@ async def test_the_arrow_keys_reach_every_edge(app):
         assert sorted(reached) == list(range(17))
 
 
-async def test_following_the_hints_wins_as_second_player(app):
+async def test_following_the_hints_wins_as_second_player(trained, monkeypatch):
+    # Every edge is solved, so that the hints do not depend on how well a few seconds have trained.
+    monkeypatch.setattr("azsup_trainers.alphazero.play.engine._SOLVER_MOVES", 17)
+    app = PlayApp(Engine.load(str(trained), 8, solver=True), pause_s=0)
     async with app.run_test() as pilot:
         await pilot.press("s")
         await my_turn(app)
