@@ -155,7 +155,7 @@ def test_output_lost_to_a_full_disk_leaves_a_mark(azsup, small_disk, freed):
     source = (
         FILLS.format("break")
         + f"""
-    print("x" * 2_000_000, flush=True)  # More than the pipe holds, so some has been lost by now.
+    print("x" * 3_000_000, flush=True)  # More than the pipe and one read from it hold together.
     if {freed}:
         filler.truncate(0)
         print("room again")
