@@ -93,7 +93,7 @@ async def test_every_key_is_in_the_help_and_the_palette(azsup):
         await screen.press("escape", "ctrl+p", *"Show Time")
         await screen.until_dialog("key: 6")
         await screen.press("enter")
-        await screen.until("Journal")
+        await screen.until("╭ Timeline")
 
 
 async def test_the_theme_is_remembered(azsup):
