@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from azsup.experiments.differences import differences
 from azsup.experiments.parameters import columns, differing, parameter_text
 from azsup.experiments.ranking import common_goal
 from azsup.runs.extremes import Extreme
@@ -113,6 +112,8 @@ def _differing_parameters(compared: Sequence[Experiment]) -> dict[str, list[str]
 
 def surroundings_of(statuses: Sequence[RunStatus]) -> Facts:
     """What differs besides the parameters. It is read from each run's folder."""
+    from azsup.experiments.differences import differences  # The first screen need not wait.
+
     if len(statuses) < 2:
         return {}
     found, names = differences(statuses), [status.name for status in statuses]

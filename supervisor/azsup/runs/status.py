@@ -210,7 +210,7 @@ class RunStatus:
         own = self.snapshot.size_bytes
         return (own or 0) + self.outside_bytes if self.outside_bytes else own
 
-    @property
+    @cached_property
     def script(self) -> str:
         """The trainer, or the file or module that the command runs."""
         return self.spec.trainer or script_name(self.spec.command)

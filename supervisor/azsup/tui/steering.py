@@ -16,7 +16,6 @@ from azsup.runs.snapshot import State
 from azsup.runs.status import RunStatus
 from azsup.runs.text import inert
 from azsup.sweeps.search.status import SearchStatus
-from azsup.sweeps.steering import stop_sweep
 from azsup.tui.refusals import is_paused, refusal
 from azsup.tui.view_state import ViewState
 
@@ -63,6 +62,7 @@ class Steering:
             self._ask(run, f"{run.spec.display.cycle}={_next_value(run)}", _cycle)
 
     def stop(self) -> None:
+        from azsup.sweeps.steering import stop_sweep
         from azsup.tui.dialogs.confirm import ConfirmStop
 
         if runs := self._targets("stop"):

@@ -1,6 +1,5 @@
 """Why the run is slow: `azsup why`, kept up to date."""
 
-from azsup.insight.why import PHASE_COLUMNS, RUN_COLUMNS, STEP_COLUMNS
 from azsup.tui.cells import Line, bar, labelled, span, table, wrapped
 from azsup.tui.panes.base import Content, ScrollingPane, quiet, title
 
@@ -11,6 +10,9 @@ class WhyPane(ScrollingPane):
         explanation = self.view.detail.explanation if self.view.detail else None
         if explanation is None:
             return Content(heading, quiet("Reading…", width))
+        # The feed has loaded this by now. The first screen need not wait for it.
+        from azsup.insight.why import PHASE_COLUMNS, RUN_COLUMNS, STEP_COLUMNS
+
         lines: list[Line] = []
         if not explanation.findings:
             style = "good" if explanation.verdict == "fine" else ""

@@ -53,7 +53,7 @@ class RunsWatcher:
         now = time.monotonic()
         self._list(now)
         for entry in self._due(in_focus, now):
-            entry.stamp, entry.read_at = _stamp(entry.folder.path, entry.folder.state_file), now
+            entry.stamp, entry.read_at = _stamp(entry.folder.path), now
             try:
                 statuses, problems = current_statuses([entry.folder])
                 statuses = [self._prepared(entry, status) for status in statuses]
@@ -122,13 +122,13 @@ class RunsWatcher:
 
 
 def _changed(entry: _Entry) -> bool:
-    return _stamp(entry.folder.path, entry.folder.state_file) != entry.stamp
+    return _stamp(entry.folder.path) != entry.stamp
 
 
-def _stamp(*paths: os.PathLike[str]) -> Stamp:
-    """The last path's inode, and the latest change of any. A folder's shows a new tag or note."""
+def _stamp(folder: os.PathLike[str]) -> Stamp:
+    """It changes whenever a file in the folder is replaced, as a run's state and its labels are."""
     try:
-        facts = [os.stat(path) for path in paths]
+        facts = os.stat(folder)
     except OSError:
         return None
-    return facts[-1].st_ino, max(each.st_mtime_ns for each in facts)
+    return facts.st_ino, facts.st_mtime_ns
