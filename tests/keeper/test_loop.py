@@ -126,6 +126,16 @@ def test_an_attempt_that_its_keeper_never_got_to_start_is_started_as_the_first(f
     assert (ended.state, ended.attempt.number) == ("finished", 1)
 
 
+def test_a_shim_killed_before_it_starts_the_command_is_replaced(folder, monkeypatch, tmp_path):
+    (killed := tmp_path / "killed.py").write_text("import os\nos.kill(os.getpid(), 9)")
+    keeper = keeper_of(folder, "pass")
+    with monkeypatch.context() as patch:
+        patch.setattr(shim, "__file__", str(killed))
+        keeper.tick()
+    ended = tick_until(keeper, Ended)
+    assert (ended.state, ended.attempt.number) == ("finished", 1)
+
+
 def test_missing_files_of_azsup_are_named(folder, monkeypatch):
     monkeypatch.setattr(shim, "__file__", "/gone/shim.py")
     cause = tick_until(keeper_of(folder, "pass"), Ended).cause

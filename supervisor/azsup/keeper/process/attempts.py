@@ -5,8 +5,9 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -26,6 +27,7 @@ from azsup.schedulers.base import Allocation
 _LOCK_PATIENCE_S = 10.0  # An earlier shim may not quite have gone.
 _LINGER_S = 10.0  # After the grace. A keeper would have ended what is left by then.
 _MOST_REMEMBERED = 256
+_MOST_RELAUNCHES = 3
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Attempts:
         self._folder, self._lock, self._others = folder, lock, others
         self._shim: subprocess.Popen[bytes] | None = None
         self._not_started: str | None = None
+        self._relaunches: list[Callable[[], None]] = []
 
     def next(self, last: Attempt | None, now_s: float) -> Attempt:
         if last and self._never_started(last):
@@ -70,6 +73,13 @@ class Attempts:
         self, attempt: Attempt, spec: Spec, base: Mapping[str, str], allocation: Allocation
     ) -> None:
         """If it cannot be started, the next look says why."""
+        launch = partial(self._launch, attempt, spec, base, allocation)
+        self._relaunches = [launch] * _MOST_RELAUNCHES
+        launch()
+
+    def _launch(
+        self, attempt: Attempt, spec: Spec, base: Mapping[str, str], allocation: Allocation
+    ) -> None:
         self._not_started = None
         script = os.path.abspath(shim.__file__)
         if missing := next((p for p in (script, sys.executable) if not os.path.exists(p)), None):
@@ -122,7 +132,7 @@ class Attempts:
         if found := processes.look(process.pid):
             attempt.shim = found.identity
         assert process.stdin is not None
-        with process.stdin:
+        with contextlib.suppress(BrokenPipeError), process.stdin:  # `look` finds it dead.
             process.stdin.write(json.dumps(job).encode())
 
     def find(self, attempt: Attempt) -> Literal["goes on", "never started", "gone"]:
@@ -145,6 +155,11 @@ class Attempts:
         complete = record.complete or not self.members(attempt)
         if complete:
             self._reap()
+            # A shim that was killed before it began the command has cost the run nothing.
+            killed = self._shim is not None and (self._shim.returncode or 0) < 0
+            if killed and self._relaunches and not attempt.ending and self._never_started(attempt):
+                self._relaunches.pop()()
+                return ShimRecord()
         return replace(record, complete=complete, shim_gone=True)
 
     def members(self, attempt: Attempt) -> list[Process]:
