@@ -104,6 +104,11 @@ def test_a_search_for_a_metric_that_is_never_reported_stops_and_says_why(azsup):
     assert started(azsup) == [0, 1]
 
 
+def test_a_trial_that_uses_up_its_timeout_has_finished(azsup):
+    start(azsup, f'echo "step 1 loss=0.5"; {WAITS}', "--trials=1", "--timeout=3s")
+    assert ended(azsup)["best"]["value"] == 0.5
+
+
 def test_a_search_is_paused_stopped_limited_in_time_and_extended(azsup):
     start(azsup, f'{WAITS}; echo "step 1 loss=$x"', "--trials=2", "--metric=loss")
     until(lambda: started(azsup))

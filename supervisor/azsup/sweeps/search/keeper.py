@@ -120,7 +120,7 @@ class SearchKeeper:
 
     def _look_at(self, trial: Trial, status: RunStatus, paused: bool) -> None:
         progress = self.progress
-        if progress.goal is None and status.state is State.FINISHED:
+        if progress.goal is None and results.ran_its_course(status):
             progress.goal = status.goal
             self.save()
         self._report(trial, status)

@@ -27,6 +27,12 @@ def was_interrupted(status: RunStatus, stop_was_asked: bool) -> bool:
     return snapshot.cause is not None and snapshot.cause.kind in _INTERRUPTIONS
 
 
+def ran_its_course(status: RunStatus) -> bool:
+    """`--timeout` is a way to give every trial the same time."""
+    cause = status.snapshot.cause
+    return status.state is State.FINISHED or (cause is not None and cause.kind == "timeout")
+
+
 def divergence(status: RunStatus, goal: Goal | None) -> str | None:
     """In words, if the metric is not finite now. Any other stands in until it is reported."""
     snapshot = status.snapshot
@@ -46,8 +52,7 @@ def with_result(trial: Trial, status: RunStatus, goal: Goal | None) -> Trial:
         return failed(trial, "nan", how)
     if status.state is State.STOPPED:
         return replace(trial, state="pruned", reason=status.pruned or "it was stopped by hand")
-    # --timeout is a way to give every trial the same time.
-    if cause and not (cause.kind == "timeout" and best):
+    if cause and not (ran_its_course(status) and best):
         return failed(trial, cause.kind, cause.message)
     if best is None:
         return failed(trial, NO_METRIC, _silence(status, goal))
