@@ -6,7 +6,7 @@ import collections
 import os
 from typing import Any
 
-from .. import steps
+from .. import position, steps
 from . import RESCUE_DIR, files, objects
 
 _MOST_HELD = 64  # Each may hold file descriptors of shared memory.
@@ -38,7 +38,7 @@ class Batches:
         chosen = [(step, batch) for step, _, batch in self._held if first - 1 <= step <= last]
         if not chosen:
             return None
-        path = objects.run_path(RESCUE_DIR, f"batches-{objects.attempt()}-step-{last}.pt")
+        path = objects.run_path(RESCUE_DIR, f"batches-{position.attempt()}-step-{last}.pt")
         content = {
             "version": 1,
             "step": last,

@@ -8,7 +8,7 @@ import weakref
 from typing import Any, Callable
 
 from ...client import link
-from .. import steps
+from .. import position, steps
 from . import RESCUE_DIR, files, objects
 
 VERSION = 1
@@ -57,7 +57,7 @@ def save(
         states = {
             kind: [each.state_dict() for each in all] for kind, all in found._asdict().items()
         }
-        path = objects.run_path(RESCUE_DIR, f"attempt-{objects.attempt()}-step-{step}.pt")
+        path = objects.run_path(RESCUE_DIR, f"attempt-{position.attempt()}-step-{step}.pt")
         files.write(path, {"version": VERSION, "step": step, **states}, _KEPT, deadline)
     except files.Skipped as reason:
         skip(step, occasion, str(reason), request)

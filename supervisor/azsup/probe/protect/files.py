@@ -10,7 +10,7 @@ import shutil
 import time
 from typing import Any, BinaryIO, Iterator, Mapping
 
-from .. import steps
+from .. import position, steps
 from . import objects
 
 _SPARE_BYTES = 16 << 20  # Left free for the log and the script's own files.
@@ -47,7 +47,7 @@ def write(path: str, value: Any, keep: int, deadline: float = float("inf")) -> N
     os.makedirs(folder, exist_ok=True)
     kin = os.path.join(glob.escape(folder), os.path.basename(path).partition("-")[0] + "-*.pt")
     for left in glob.glob(kin + ".partial"):
-        if not os.path.basename(left).partition("-")[2].startswith(objects.attempt() + "-"):
+        if not os.path.basename(left).partition("-")[2].startswith(f"{position.attempt()}-"):
             _remove(left)  # By an attempt that was killed.
     free = shutil.disk_usage(folder).free
     if size + _SPARE_BYTES > free:

@@ -11,7 +11,7 @@ import time
 from typing import Any
 
 from ...client import link
-from .. import hooks, steps
+from .. import hooks, position, steps
 from . import LR_SCALE, is_lr_scale, objects
 
 # How long another rank may take to see new orders. NFS caches a file's attributes for a minute.
@@ -79,7 +79,7 @@ def _agree(value: float) -> tuple[int, float]:
     one_host &= os.environ.get("SLURM_NNODES", "1") == "1"
     lag_s = _LAG_S if one_host else _LAG_ACROSS_HOSTS_S
     step = steps.number + 2 + math.ceil(lag_s / max(_scaling.fastest_s, 1e-4))
-    path = objects.run_path("output", f"{LR_SCALE}-{objects.attempt()}-{_scaling.changes}.json")
+    path = objects.run_path("output", f"{LR_SCALE}-{position.attempt()}-{_scaling.changes}.json")
     proposal = f"{path}.{link.rank()}"
     with open(proposal, "w") as file:
         json.dump([step, value], file)

@@ -109,10 +109,6 @@ def run_path(*parts: str) -> str:
     return os.path.join(os.environ[link.RUN_VARIABLE], *parts)
 
 
-def attempt() -> str:
-    return os.environ[link.ATTEMPT_VARIABLE].partition("-")[0]
-
-
 def free_host_bytes() -> int:
     with open("/proc/meminfo") as file:
         return next(int(line.split()[1]) << 10 for line in file if line.startswith("MemAvailable"))

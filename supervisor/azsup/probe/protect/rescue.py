@@ -19,7 +19,7 @@ import time
 from typing import Any, Callable
 
 from ...client import link
-from .. import hooks, imports, steps, uncaught
+from .. import hooks, imports, position, steps, uncaught
 from . import RESCUE_DIR, checkpoint, objects
 
 _POLL_S = 0.2
@@ -245,7 +245,7 @@ def _save_last(step: int, occasion: str) -> bool:
 
 def _marker(name: str) -> str:
     """The port tells the groups of ranks apart, when a command starts one after another."""
-    group = f"{objects.attempt()}-{os.environ.get('MASTER_PORT', '')}"
+    group = f"{position.attempt()}-{os.environ.get('MASTER_PORT', '')}"
     return objects.run_path(RESCUE_DIR, f".{name}-{group}")
 
 
